@@ -1,0 +1,201 @@
+package api
+
+import (
+	"time"
+
+	"sitebox/internal/ranges"
+)
+
+// JobID numbers a job. No id is used twice.
+type JobID uint64
+
+// Job is one job, one task of an array, or several tasks that wait together.
+type Job struct {
+	ID    JobID `cbor:"1,keyasint"`
+	User  User  `cbor:"2,keyasint"`
+	Spec  *Spec `cbor:"3,keyasint"`
+	Array Array `cbor:"4,keyasint,omitzero"`
+
+	State State `cbor:"5,keyasint"`
+	// Reason is Slurm's word for why the job waits, or why it ended. Empty means None.
+	Reason string `cbor:"6,keyasint,omitempty"`
+	// SystemComment says in a sentence what went wrong, such as why the script could not start.
+	SystemComment string `cbor:"7,keyasint,omitempty"`
+	Hold          Hold   `cbor:"8,keyasint,omitempty"`
+	// Priority is zero for a held job. The higher starts first.
+	Priority int `cbor:"9,keyasint,omitempty"`
+	// Depends lists the conditions that have not been met.
+	Depends []Dependency `cbor:"10,keyasint,omitempty"`
+	// AnyDepends means that one of Depends is enough.
+	AnyDepends bool `cbor:"11,keyasint,omitempty"`
+	Restarts   int  `cbor:"12,keyasint,omitempty"`
+
+	// TimeLimit is the limit in force, and may be units.Unlimited.
+	TimeLimit time.Duration `cbor:"13,keyasint,omitempty"`
+	Submitted Time          `cbor:"14,keyasint,omitempty"`
+	Eligible  Time          `cbor:"15,keyasint,omitempty"`
+	Started   Time          `cbor:"16,keyasint,omitempty"`
+	Ended     Time          `cbor:"17,keyasint,omitempty"`
+	// SuspendedAt is set while the job is suspended; SuspendedFor sums the earlier pauses.
+	SuspendedAt  Time          `cbor:"18,keyasint,omitempty"`
+	SuspendedFor time.Duration `cbor:"19,keyasint,omitempty"`
+
+	// Partition and Shares are set when the job starts. The script runs on the first share's node.
+	Partition string  `cbor:"20,keyasint,omitempty"`
+	Shares    []Share `cbor:"21,keyasint,omitempty"`
+	// Busy names the nodes that have yet to confirm that nothing of the job is left on them.
+	Busy []string `cbor:"22,keyasint,omitempty"`
+
+	Exit Exit `cbor:"23,keyasint,omitzero"`
+	// CancelledBy is the uid behind a cancellation, if a person asked for it.
+	CancelledBy *uint32 `cbor:"24,keyasint,omitempty"`
+	// Steps come in the order in which they started, the script first.
+	Steps []Step `cbor:"25,keyasint,omitempty"`
+
+	// Forecast is worked out for each reply, and is never stored.
+	Forecast Forecast `cbor:"26,keyasint,omitzero"`
+}
+
+// Forecast is what the planner expects for a job that has not started.
+type Forecast struct {
+	// Nodes, CPUs, Tasks, Memory and GPUs are the least that the job needs, in all.
+	Nodes  int `cbor:"1,keyasint,omitempty"`
+	CPUs   int `cbor:"2,keyasint,omitempty"`
+	Tasks  int `cbor:"3,keyasint,omitempty"`
+	Memory MiB `cbor:"4,keyasint,omitempty"`
+	GPUs   int `cbor:"5,keyasint,omitempty"`
+	// Start and Where are set for the jobs near the head of the queue.
+	Start Time     `cbor:"6,keyasint,omitempty"`
+	Where []string `cbor:"7,keyasint,omitempty"`
+}
+
+// Array places a Job in an array. It is zero for other jobs.
+type Array struct {
+	ID JobID `cbor:"1,keyasint,omitempty"`
+	// Tasks has one member once the task has started.
+	Tasks ranges.Set `cbor:"2,keyasint,omitempty"`
+	// The rest describes the whole array.
+	Throttle int `cbor:"3,keyasint,omitempty"`
+	Min      int `cbor:"4,keyasint,omitempty"`
+	Max      int `cbor:"5,keyasint,omitempty"`
+	Step     int `cbor:"6,keyasint,omitempty"`
+	Count    int `cbor:"7,keyasint,omitempty"`
+}
+
+// Share is what a job holds on one node. CPUs and GPUs are indices into its Hardware.
+type Share struct {
+	Node   string     `cbor:"1,keyasint"`
+	Tasks  int        `cbor:"2,keyasint,omitempty"`
+	CPUs   ranges.Set `cbor:"3,keyasint,omitempty"`
+	Memory MiB        `cbor:"4,keyasint,omitempty"`
+	GPUs   ranges.Set `cbor:"5,keyasint,omitempty"`
+	// GPUType is set if all of GPUs are of one type.
+	GPUType string `cbor:"6,keyasint,omitempty"`
+}
+
+// Exit is how a process ended: with a code, or by a signal.
+type Exit struct {
+	Code   int `cbor:"1,keyasint,omitempty"`
+	Signal int `cbor:"2,keyasint,omitempty"`
+}
+
+// Hold says who keeps a job from starting.
+type Hold uint8
+
+// The owner can lift only HeldByUser.
+const (
+	HeldByUser Hold = iota + 1
+	HeldByAdmin
+)
+
+// Dependency is a condition on another job.
+type Dependency struct {
+	// Kind is after, afterany, afterok, afternotok, aftercorr or singleton.
+	Kind string `cbor:"1,keyasint"`
+	On   Ref    `cbor:"2,keyasint,omitzero"`
+	// Delay follows the other job's start, for the kind "after".
+	Delay time.Duration `cbor:"3,keyasint,omitempty"`
+	// Failed means that the condition can never be met.
+	Failed bool `cbor:"4,keyasint,omitempty"`
+}
+
+// StepID numbers the steps of a job from 0.
+type StepID int
+
+// BatchStep is the step that stands for the script.
+const BatchStep StepID = -1
+
+// Step is the script of a job, or one srun within it.
+type Step struct {
+	ID          StepID   `cbor:"1,keyasint"`
+	Name        string   `cbor:"2,keyasint,omitempty"`
+	State       State    `cbor:"3,keyasint"`
+	Nodes       []string `cbor:"4,keyasint,omitempty"`
+	Tasks       int      `cbor:"5,keyasint,omitempty"`
+	CPUs        int      `cbor:"6,keyasint,omitempty"`
+	Memory      MiB      `cbor:"7,keyasint,omitempty"`
+	GPUs        int      `cbor:"8,keyasint,omitempty"`
+	Started     Time     `cbor:"9,keyasint,omitempty"`
+	Ended       Time     `cbor:"10,keyasint,omitempty"`
+	Exit        Exit     `cbor:"11,keyasint,omitzero"`
+	CancelledBy *uint32  `cbor:"12,keyasint,omitempty"`
+	Usage       Usage    `cbor:"13,keyasint,omitzero"`
+}
+
+// Usage is what a step really used.
+type Usage struct {
+	UserCPU   time.Duration `cbor:"1,keyasint,omitempty"`
+	SystemCPU time.Duration `cbor:"2,keyasint,omitempty"`
+	// MaxRSS is the peak of the largest single process, in bytes.
+	MaxRSS int64 `cbor:"3,keyasint,omitempty"`
+}
+
+// Attempt names one run of a job.
+type Attempt struct {
+	_        struct{} `cbor:",toarray"`
+	Job      JobID
+	Restarts int
+}
+
+// Attempt returns the job's current run.
+func (j *Job) Attempt() Attempt { return Attempt{Job: j.ID, Restarts: j.Restarts} }
+
+// Shown returns the state as squeue shows it: a job that has ended is Completing until its nodes are clean.
+func (j *Job) Shown() State {
+	if j.State.Ended() && len(j.Busy) > 0 {
+		return Completing
+	}
+	return j.State
+}
+
+// Nodes names the nodes that the job was given, in order.
+func (j *Job) Nodes() []string {
+	names := make([]string, len(j.Shares))
+	for i, s := range j.Shares {
+		names[i] = s.Node
+	}
+	return names
+}
+
+// ShareOn returns what the job holds on a node.
+func (j *Job) ShareOn(node string) (Share, bool) {
+	for _, s := range j.Shares {
+		if s.Node == node {
+			return s, true
+		}
+	}
+	return Share{}, false
+}
+
+// Elapsed returns how long the job has run, less its pauses, in whole seconds.
+func (j *Job) Elapsed(now Time) time.Duration {
+	switch {
+	case j.Started == 0:
+		return 0
+	case j.Ended != 0:
+		now = j.Ended
+	case j.SuspendedAt != 0:
+		now = j.SuspendedAt
+	}
+	return max(0, time.Duration(now.Unix()-j.Started.Unix())*time.Second-j.SuspendedFor.Truncate(time.Second))
+}

@@ -1,0 +1,77 @@
+package api
+
+import "sitebox/internal/ranges"
+
+// Hardware is what a node offers to jobs.
+//
+// CPUs are hardware threads, numbered so that those of one core are neighbours,
+// and those of one socket too. A job gets whole cores.
+type Hardware struct {
+	Sockets        int
+	CoresPerSocket int
+	ThreadsPerCore int
+	Memory         MiB
+	TmpDisk        MiB
+	GPUs           []GPU    `cbor:",omitempty"`
+	Features       []string `cbor:",omitempty"`
+	Arch           string
+	OS             string
+	// Simulated marks hardware that was declared and not measured.
+	Simulated bool `cbor:",omitempty"`
+}
+
+// CPUs counts the hardware threads.
+func (h Hardware) CPUs() int { return h.Sockets * h.CoresPerSocket * h.ThreadsPerCore }
+
+// GPU is one device.
+type GPU struct {
+	// Type is what people ask for, such as "a100".
+	Type   string
+	Model  string
+	Memory MiB
+	UUID   string `cbor:",omitempty"`
+	// Minor is N in /dev/nvidiaN.
+	Minor int `cbor:",omitempty"`
+}
+
+// Node is a member of the cluster that runs jobs.
+type Node struct {
+	Name     string
+	Hardware Hardware
+	// Features are the hardware's, unless an administrator has set others.
+	Features []string `cbor:",omitempty"`
+	// Drain lets running jobs finish and starts no more. Down has ended them.
+	Drain bool `cbor:",omitempty"`
+	Down  bool `cbor:",omitempty"`
+	// Reason says why the node is out of service, ReasonBy who said so, and ReasonAt when.
+	Reason   string `cbor:",omitempty"`
+	ReasonBy string `cbor:",omitempty"`
+	ReasonAt Time   `cbor:",omitempty"`
+	Comment  string `cbor:",omitempty"`
+	// Weight orders nodes that would serve equally well: the lightest is used first.
+	Weight int
+	Booted Time `cbor:",omitempty"`
+}
+
+// NodeStatus is a node as it is now.
+type NodeStatus struct {
+	Node
+	Partitions []string
+	Address    string
+	// Responding is false while the scheduler cannot reach the node.
+	Responding bool
+	// Completing is true while an ended job is being cleared away.
+	Completing bool
+	UsedCPUs   ranges.Set
+	UsedMemory MiB
+	UsedGPUs   ranges.Set
+	Load       Load
+	Version    string
+}
+
+// Load is how hard a machine works, jobs or not. It travels by gossip.
+type Load struct {
+	// Average is over the last minute.
+	Average    float32 `cbor:"1,keyasint,omitempty"`
+	FreeMemory MiB     `cbor:"2,keyasint,omitempty"`
+}

@@ -1,0 +1,127 @@
+package api
+
+import "time"
+
+// Limits on what one submission may carry.
+const (
+	MaxScript      = 4 << 20  // bytes of script
+	MaxEnvironment = 2 << 20  // bytes of environment and arguments
+	MaxSpec        = 64 << 10 // bytes of everything else
+)
+
+// Spec is what a job asked for. A zero field was not asked for.
+type Spec struct {
+	// Interactive marks the allocation of an srun or salloc, which has no script.
+	Interactive bool   `cbor:"1,keyasint,omitempty"`
+	Name        string `cbor:"2,keyasint,omitempty"`
+	// Partitions, Account and QOS are filled in with the defaults at submission.
+	Partitions []string `cbor:"3,keyasint,omitempty"`
+	Account    string   `cbor:"4,keyasint,omitempty"`
+	QOS        string   `cbor:"5,keyasint,omitempty"`
+	Need       Need     `cbor:"6,keyasint,omitzero"`
+
+	// TimeLimit may be units.Unlimited. Job.TimeLimit is the one in force.
+	TimeLimit time.Duration `cbor:"7,keyasint,omitempty"`
+	TimeMin   time.Duration `cbor:"8,keyasint,omitempty"`
+	Begin     Time          `cbor:"9,keyasint,omitempty"`
+	Deadline  Time          `cbor:"10,keyasint,omitempty"`
+	Warning   Warning       `cbor:"11,keyasint,omitzero"`
+	Nice      int           `cbor:"12,keyasint,omitempty"`
+	NoRequeue bool          `cbor:"13,keyasint,omitempty"`
+	// KillOnInvalidDep cancels the job once its dependency can never be met.
+	KillOnInvalidDep bool `cbor:"14,keyasint,omitempty"`
+
+	Comment  string   `cbor:"15,keyasint,omitempty"`
+	WCKey    string   `cbor:"16,keyasint,omitempty"`
+	MailUser string   `cbor:"17,keyasint,omitempty"`
+	MailType []string `cbor:"18,keyasint,omitempty"`
+
+	// Command is the script's path, for show.
+	Command    string `cbor:"19,keyasint,omitempty"`
+	SubmitLine string `cbor:"20,keyasint,omitempty"`
+	SubmitHost string `cbor:"21,keyasint,omitempty"`
+	SubmitDir  string `cbor:"22,keyasint,omitempty"`
+	WorkDir    string `cbor:"23,keyasint,omitempty"`
+	// Stdin, Stdout and Stderr are patterns as typed, relative to WorkDir.
+	Stdin  string `cbor:"24,keyasint,omitempty"`
+	Stdout string `cbor:"25,keyasint,omitempty"`
+	Stderr string `cbor:"26,keyasint,omitempty"`
+	Append bool   `cbor:"27,keyasint,omitempty"`
+}
+
+// Need is what a job asks of the machines.
+type Need struct {
+	// MinNodes and MaxNodes are equal for a plain --nodes=N.
+	MinNodes     int `cbor:"1,keyasint,omitempty"`
+	MaxNodes     int `cbor:"2,keyasint,omitempty"`
+	Tasks        int `cbor:"3,keyasint,omitempty"`
+	TasksPerNode int `cbor:"4,keyasint,omitempty"`
+	CPUsPerTask  int `cbor:"5,keyasint,omitempty"`
+	CPUsPerGPU   int `cbor:"6,keyasint,omitempty"`
+	// MinCPUs is the least for each node.
+	MinCPUs int `cbor:"7,keyasint,omitempty"`
+
+	// Memory counts for each MemoryPer. Nothing for each node means all that the
+	// node has. With no MemoryPer, a job gets Share.Memory in proportion to its CPUs,
+	// or, where the site has a default for each CPU, has it filled in at submission.
+	Memory    MiB `cbor:"8,keyasint,omitempty"`
+	MemoryPer Per `cbor:"9,keyasint,omitempty"`
+	TmpDisk   MiB `cbor:"10,keyasint,omitempty"`
+
+	// GPUs is for the whole job.
+	GPUs        int    `cbor:"11,keyasint,omitempty"`
+	GPUsPerNode int    `cbor:"12,keyasint,omitempty"`
+	GPUsPerTask int    `cbor:"13,keyasint,omitempty"`
+	GPUType     string `cbor:"14,keyasint,omitempty"`
+	// GresSpelling records that GPUsPerNode came from --gres and not from --gpus-per-node.
+	GresSpelling bool `cbor:"15,keyasint,omitempty"`
+
+	Exclusive bool `cbor:"16,keyasint,omitempty"`
+	// Overcommit lets the tasks of a node share one task's CPUs.
+	Overcommit bool `cbor:"17,keyasint,omitempty"`
+	// Spread deals tasks evenly over as many nodes as possible.
+	Spread bool `cbor:"18,keyasint,omitempty"`
+	// Constraint is an expression over features, with &, | and brackets.
+	Constraint string `cbor:"19,keyasint,omitempty"`
+	// Nodes and Exclude are host lists.
+	Nodes   string `cbor:"20,keyasint,omitempty"`
+	Exclude string `cbor:"21,keyasint,omitempty"`
+	// Licenses is a list such as "matlab:2,ansys".
+	Licenses string `cbor:"22,keyasint,omitempty"`
+}
+
+// Per is what an amount of memory is counted for.
+type Per uint8
+
+// What memory may be counted for.
+const (
+	PerNode Per = iota + 1
+	PerCPU
+	PerGPU
+)
+
+// Warning is a signal that comes ahead of the time limit.
+type Warning struct {
+	Signal int           `cbor:"1,keyasint,omitempty"`
+	Before time.Duration `cbor:"2,keyasint,omitempty"`
+	// Batch sends it to the script alone, and not to the steps.
+	Batch bool `cbor:"3,keyasint,omitempty"`
+}
+
+// Context is what a job inherits from the process that submitted it. It holds
+// secrets, so it goes to the job's nodes and nowhere else.
+type Context struct {
+	Env    []string `cbor:"1,keyasint,omitempty"`
+	Args   []string `cbor:"2,keyasint,omitempty"`
+	Umask  uint32   `cbor:"3,keyasint,omitempty"`
+	Limits []Limit  `cbor:"4,keyasint,omitempty"`
+	// LoginEnv lays Env over the environment of a login shell on the job's node.
+	LoginEnv bool `cbor:"5,keyasint,omitempty"`
+}
+
+// Limit is a soft resource limit, by Linux's number for it.
+type Limit struct {
+	_        struct{} `cbor:",toarray"`
+	Resource int
+	Soft     uint64
+}

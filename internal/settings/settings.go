@@ -1,0 +1,98 @@
+// Package settings holds the choices that apply to a whole site, and their form as a TOML document.
+package settings
+
+import (
+	"slices"
+	"time"
+)
+
+// Settings are stored in the replicated state under their Go names, and shown under their TOML names.
+type Settings struct {
+	Cluster string `toml:"cluster" comment:"The cluster's name, as jobs and sacct show it."`
+
+	Voters       int      `toml:"voters" comment:"How many nodes hold the queue and elect the scheduler: 1, 3 or 5."`
+	PinnedVoters []string `toml:"pinned_voters" comment:"Nodes that always vote, in place of ones that pick themselves."`
+	VoterTimeout Span     `toml:"voter_timeout" comment:"How long a voter may stay away before a spare takes its place."`
+	NodeTimeout  Span     `toml:"node_timeout" comment:"How long a node may stay away before its jobs count as lost."`
+	LogEntries   int      `toml:"log_entries" comment:"How many changes the voters log before they write a snapshot."`
+
+	MemoryPerCPU int64 `toml:"memory_per_cpu" comment:"Megabytes for each CPU of a job that names no amount. 0 shares a node's memory out by its CPUs."`
+	KillWait     Span  `toml:"kill_wait" comment:"The time from SIGTERM to SIGKILL when a job is ended."`
+	KeepEnded    Span  `toml:"keep_ended" comment:"How long an ended job stays in squeue and scontrol. It stays in sacct for good."`
+
+	MaxArraySize   int `toml:"max_array_size" comment:"One more than the highest index that an array may have."`
+	MaxJobsPerUser int `toml:"max_jobs_per_user" comment:"How many jobs one user may have in the queue. An array counts once until its tasks start."`
+
+	Licenses   map[string]int `toml:"licenses,inline" comment:"Things counted across the cluster, such as { matlab = 2 }."`
+	Partitions []Partition    `toml:"partition"`
+}
+
+// Partition is a set of nodes with limits of its own.
+type Partition struct {
+	Name    string `toml:"name"`
+	Default bool   `toml:"default"`
+	// Nodes is a host list, or AllNodes.
+	Nodes string `toml:"nodes" comment:"A list such as n[1-4], or ALL."`
+	// MaxTime and DefaultTime are zero for no limit and no default.
+	MaxTime     Span           `toml:"max_time" comment:"The longest time limit, such as 7d, or none."`
+	DefaultTime Span           `toml:"default_time" comment:"The limit of a job that names none. With none here, it is max_time."`
+	State       PartitionState `toml:"state" comment:"up; down (jobs wait); drain (new jobs are refused); inactive (both)."`
+	// MinNodes and MaxNodes bound the size of one job; zero is no bound.
+	MinNodes int `toml:"min_nodes,omitempty"`
+	MaxNodes int `toml:"max_nodes,omitempty"`
+	// AllowGroups is empty to allow everyone.
+	AllowGroups []string `toml:"allow_groups,omitempty"`
+}
+
+// AllNodes makes a partition take every node, those that join later too.
+const AllNodes = "ALL"
+
+// PartitionState says whether a partition accepts jobs, and whether it starts them.
+type PartitionState string
+
+// The states of a partition.
+const (
+	Up       PartitionState = "up"
+	Down     PartitionState = "down"
+	Drain    PartitionState = "drain"
+	Inactive PartitionState = "inactive"
+)
+
+// Accepts reports whether jobs may be submitted.
+func (s PartitionState) Accepts() bool { return s == Up || s == Down }
+
+// Starts reports whether jobs may start.
+func (s PartitionState) Starts() bool { return s == Up || s == Drain }
+
+// Default returns settings that suit a lab with no administrator.
+func Default(cluster string) Settings {
+	return Settings{
+		Cluster:        cluster,
+		Voters:         3,
+		VoterTimeout:   Span(time.Minute),
+		NodeTimeout:    Span(30 * time.Minute),
+		LogEntries:     8192,
+		KillWait:       Span(30 * time.Second),
+		KeepEnded:      Span(5 * time.Minute),
+		MaxArraySize:   100_001,
+		MaxJobsPerUser: 200_000,
+		Partitions:     []Partition{{Name: "main", Default: true, Nodes: AllNodes, State: Up}},
+	}
+}
+
+// Partition returns the partition of that name, or nil.
+func (s *Settings) Partition(name string) *Partition {
+	return s.find(func(p Partition) bool { return p.Name == name })
+}
+
+// DefaultPartition returns the partition of the jobs that name none, or nil.
+func (s *Settings) DefaultPartition() *Partition {
+	return s.find(func(p Partition) bool { return p.Default })
+}
+
+func (s *Settings) find(match func(Partition) bool) *Partition {
+	if i := slices.IndexFunc(s.Partitions, match); i >= 0 {
+		return &s.Partitions[i]
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package wire
+
+import (
+	"context"
+	"net"
+	"sync"
+)
+
+const maxIdle = 16
+
+// Client calls one server, and keeps its connections for the next call.
+type Client struct {
+	Dial func(ctx context.Context) (net.Conn, error)
+
+	mu     sync.Mutex
+	idle   []*Conn
+	closed bool
+}
+
+// Call makes one call. An error that is not [Answered] leaves it unknown whether the server acted.
+func (c *Client) Call(ctx context.Context, req Request) (Raw, error) {
+	conn := c.take()
+	if conn == nil {
+		raw, err := c.Dial(ctx)
+		if err != nil {
+			return nil, err
+		}
+		conn = NewConn(raw, MaxReply)
+	}
+	answer, err := exchange(ctx, conn, req)
+	if err != nil {
+		c.dropIdle() // what broke this one has probably broken them
+		return nil, err
+	}
+	c.keep(conn)
+	if answer.Error != nil {
+		return nil, answer.Error
+	}
+	return answer.Body, nil
+}
+
+// Stream makes a call on a new connection and hands the connection over.
+func (c *Client) Stream(ctx context.Context, req Request) (*Conn, error) {
+	raw, err := c.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	conn := NewConn(raw, MaxReply)
+	answer, err := exchange(ctx, conn, req)
+	if err != nil {
+		return nil, err
+	}
+	if answer.Error != nil {
+		conn.Close()
+		return nil, answer.Error
+	}
+	return conn, nil
+}
+
+// Close closes the idle connections, and the others as their calls end.
+func (c *Client) Close() {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	c.dropIdle()
+}
+
+// exchange sends a request and reads its reply. It closes conn if that fails.
+func exchange(ctx context.Context, conn *Conn, req Request) (reply, error) {
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	var answer reply
+	req.Version = Version
+	err := conn.Send(req)
+	if err == nil {
+		err = conn.Receive(&answer)
+	}
+	if !stop() {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		conn.Close()
+	}
+	return answer, err
+}
+
+func (c *Client) take() *Conn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.idle) == 0 {
+		return nil
+	}
+	conn := c.idle[len(c.idle)-1]
+	c.idle = c.idle[:len(c.idle)-1]
+	return conn
+}
+
+func (c *Client) keep(conn *Conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed || len(c.idle) == maxIdle {
+		conn.Close()
+		return
+	}
+	c.idle = append(c.idle, conn)
+}
+
+func (c *Client) dropIdle() {
+	for conn := c.take(); conn != nil; conn = c.take() {
+		conn.Close()
+	}
+}

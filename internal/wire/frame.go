@@ -1,0 +1,113 @@
+// Package wire carries messages between commands and agents, and between agents.
+//
+// A frame is a four-byte big-endian length and that much CBOR. A call is one
+// [Request] frame answered by one reply frame, after which the connection may
+// carry another call, or become a stream of frames if the method says so. A
+// connection never carries two calls at once: a [Client] opens more instead,
+// which keeps back-pressure the kernel's business.
+//
+// Readers ignore fields that they do not know, so adding a field needs no new
+// [Version].
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+
+	"github.com/fxamacker/cbor/v2"
+)
+
+// Version numbers the protocol. A request from a later version is refused.
+const Version = 1
+
+const (
+	// MaxRequest bounds the frames that a server reads.
+	MaxRequest = 16 << 20
+	// MaxReply bounds the frames that a client reads.
+	MaxReply = 1 << 30
+)
+
+// Raw is a message that has not been decoded.
+type Raw = cbor.RawMessage
+
+// Paths, names and environments are bytes to Unix, so strings need not be UTF-8.
+var decoder = sync.OnceValue(func() cbor.DecMode {
+	mode, err := cbor.DecOptions{
+		UTF8:             cbor.UTF8DecodeInvalid,
+		MaxArrayElements: 1 << 24,
+		MaxMapPairs:      1 << 24,
+	}.DecMode()
+	if err != nil {
+		panic(err)
+	}
+	return mode
+})
+
+// Marshal encodes a message. It panics on types that have no encoding, such as channels.
+func Marshal(v any) Raw {
+	data, err := cbor.Marshal(v)
+	if err != nil {
+		panic(fmt.Sprintf("encode %T: %v", v, err))
+	}
+	return data
+}
+
+// Unmarshal decodes a message.
+func Unmarshal(data []byte, v any) error { return decoder().Unmarshal(data, v) }
+
+// WriteFrame writes v as one frame, in one Write.
+func WriteFrame(w io.Writer, v any) error {
+	frame := bytes.NewBuffer(make([]byte, 4, 512))
+	if err := cbor.MarshalToBuffer(v, frame); err != nil {
+		return err
+	}
+	binary.BigEndian.PutUint32(frame.Bytes(), uint32(frame.Len()-4))
+	_, err := w.Write(frame.Bytes())
+	return err
+}
+
+// ReadFrame reads one frame of at most limit bytes into v. It returns io.EOF
+// only between frames. Memory grows with what arrives, not with what is announced.
+func ReadFrame(r io.Reader, limit int, v any) error {
+	var head [4]byte
+	if _, err := io.ReadFull(r, head[:]); err != nil {
+		return err
+	}
+	size := int64(binary.BigEndian.Uint32(head[:]))
+	if size > int64(limit) {
+		return Errorf(Invalid, "a message of %d bytes is over the limit of %d", size, limit)
+	}
+	body := bytes.NewBuffer(make([]byte, 0, min(size, 64<<10)+bytes.MinRead))
+	if _, err := io.CopyN(body, r, size); err == io.EOF {
+		return io.ErrUnexpectedEOF
+	} else if err != nil {
+		return err
+	}
+	return Unmarshal(body.Bytes(), v)
+}
+
+// Conn is a connection that carries frames. Several goroutines may send, and one may receive.
+type Conn struct {
+	net.Conn
+	in    *bufio.Reader
+	limit int
+}
+
+// NewConn wraps c, and refuses incoming frames of more than limit bytes.
+func NewConn(c net.Conn, limit int) *Conn {
+	return &Conn{Conn: c, in: bufio.NewReader(c), limit: limit}
+}
+
+// Read reads bytes that follow the last frame received.
+func (c *Conn) Read(p []byte) (int, error) { return c.in.Read(p) }
+
+// Send writes one frame.
+func (c *Conn) Send(v any) error { return WriteFrame(c.Conn, v) }
+
+// Receive reads one frame.
+func (c *Conn) Receive(v any) error { return ReadFrame(c.in, c.limit, v) }

@@ -52,19 +52,18 @@ type Job struct {
 	// Steps come in the order in which they started, the script first.
 	Steps []Step `cbor:"25,keyasint,omitempty"`
 
-	// Forecast is worked out for each reply, and is never stored.
 	Forecast Forecast `cbor:"26,keyasint,omitzero"`
 }
 
-// Forecast is what the planner expects for a job that has not started.
+// Forecast is what the planner expects for a job.
 type Forecast struct {
-	// Nodes, CPUs, Tasks, Memory and GPUs are the least that the job needs, in all.
+	// Nodes, CPUs, Tasks, Memory and GPUs are the least that the job needs, in all. They stay after it starts.
 	Nodes  int `cbor:"1,keyasint,omitempty"`
 	CPUs   int `cbor:"2,keyasint,omitempty"`
 	Tasks  int `cbor:"3,keyasint,omitempty"`
 	Memory MiB `cbor:"4,keyasint,omitempty"`
 	GPUs   int `cbor:"5,keyasint,omitempty"`
-	// Start and Where are set for the jobs near the head of the queue.
+	// Start and Where are set, in replies, for the jobs near the head of the queue.
 	Start Time     `cbor:"6,keyasint,omitempty"`
 	Where []string `cbor:"7,keyasint,omitempty"`
 }

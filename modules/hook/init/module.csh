@@ -1,0 +1,1 @@
+eval "`"\$SITEBOX_MODULES:q"/modulecmd "\$argv:q" || echo set status = 1`"

@@ -79,13 +79,13 @@ type answer[T any] struct {
 }
 
 // serveJoin is the member's side of [Join].
-func (m *Mesh) serveJoin(c *tls.Conn) {
+func (m *Mesh) serveJoin(ctx context.Context, c *tls.Conn) {
 	defer c.Close()
 	var req joinRequest
 	if wire.ReadFrame(c, maxJoinRequest, &req) != nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(m.ctx, joinTimeout)
+	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()
 	c.SetDeadline(time.Time{})
 	defer context.AfterFunc(ctx, func() { c.NetConn().Close() })()
@@ -116,7 +116,7 @@ func (m *Mesh) examine(ctx context.Context, c *tls.Conn, req joinRequest) (Admis
 	}
 	m.streams.dropPending(c.NetConn())
 	if err := m.testConnection(ctx, c, req.Nonce, back); err != nil {
-		return Admission{}, wire.Errorf(wire.Unreachable, "the test of the connection did not pass: %v", err)
+		return Admission{}, wire.Errorf(wire.Unreachable, "the test of TCP and UDP with %s did not pass; a firewall may be in the way", back)
 	}
 	app.CheckOnly = false
 	return m.admit(ctx, app)

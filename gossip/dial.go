@@ -113,7 +113,7 @@ func (d *directory) routes(name string) []netip.AddrPort {
 	case p == nil:
 		return nil
 	case p == d.own && !d.port.IP().IsValid():
-		return []netip.AddrPort{netip.AddrPortFrom(loopback(), d.port.Number())}
+		return slices.Insert(p.advertised(), 0, netip.AddrPortFrom(loopback(), d.port.Number()))
 	case !p.reached.IsValid():
 		return p.advertised()
 	}

@@ -88,7 +88,7 @@ func (m *Mesh) call(silent chan<- packet.Sender) {
 			wait = firstCall
 		case <-m.networkChanged:
 			wait = firstCall
-			m.hello(m.Members())
+			m.hello(m.Members()) // to its own addresses too, where there may be a clone
 		case <-due:
 			wait = min(2*wait, slowestCall)
 			if missing, _ := m.directory.census(); len(missing) > 0 {
@@ -101,16 +101,14 @@ func (m *Mesh) call(silent chan<- packet.Sender) {
 
 func (m *Mesh) hello(members []Member) {
 	hello := m.seal(packet.Hello, nil)
-	var ports []uint16
+	ports := []uint16{m.port.Number()}
 	for _, member := range members {
 		for _, to := range m.directory.routes(member.Name) {
-			if member.Name != m.self.Name {
-				m.port.Send(hello, to)
-				ports = append(ports, to.Port())
-			}
+			m.port.Send(hello, to)
+			ports = append(ports, to.Port())
 		}
 	}
-	m.port.Broadcast(hello, m.directory.localAddresses(), append(ports, m.port.Number()))
+	m.port.Broadcast(hello, m.directory.localAddresses(), ports)
 }
 
 // sync exchanges state with each node from the queue that is still out of sight.

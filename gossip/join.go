@@ -121,7 +121,14 @@ func (j *joiner) apply(ctx context.Context, c *tls.Conn) (Admission, error) {
 		return Admission{}, err
 	}
 	j.progress("TCP and UDP pass both ways")
-	return ask[Admission](c, joinConfirm{})
+	admission, err := ask[Admission](c, joinConfirm{})
+	// The roster has the address that the member advertises, which may not work from here.
+	for i, peer := range admission.Roster.Peers {
+		if peer.Name == member.Name {
+			admission.Roster.Peers[i].Address = remote.String()
+		}
+	}
+	return admission, err
 }
 
 func ask[T any](c net.Conn, question any) (T, error) {

@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -40,8 +41,10 @@ func PeerName(c net.Conn) string {
 
 // accept takes a connection from the port.
 func (m *Mesh) accept(raw net.Conn) {
-	m.streams.addPending(raw)
+	ctx, cancel := context.WithCancel(m.ctx)
+	m.streams.addPending(pending{raw, cancel})
 	m.loops.Go(func() {
+		defer cancel()
 		defer m.streams.dropPending(raw)
 		c := tls.Server(raw, &tls.Config{GetConfigForClient: m.serverConfig})
 		raw.SetDeadline(time.Now().Add(handshakeTimeout))
@@ -54,7 +57,7 @@ func (m *Mesh) accept(raw net.Conn) {
 		}
 		p := Protocol(c.ConnectionState().NegotiatedProtocol)
 		if p == joinProtocol {
-			m.serveJoin(c)
+			m.serveJoin(ctx, c)
 			return
 		}
 		m.streams.dropPending(raw)

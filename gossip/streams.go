@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"context"
 	"crypto/tls"
 	"net"
 	"slices"
@@ -16,33 +17,45 @@ const maxPending = 256
 type streams struct {
 	mu        sync.Mutex
 	listeners map[Protocol]*listener
-	pending   []net.Conn // oldest first
+	pending   []pending // oldest first
 	open      map[*conn]struct{}
 	closed    bool
+}
+
+// pending is a connection from someone unknown.
+type pending struct {
+	conn net.Conn
+	// abandon ends the work that is being done for it.
+	abandon context.CancelFunc
+}
+
+func (p pending) close() {
+	p.abandon()
+	p.conn.Close()
 }
 
 func newStreams() *streams {
 	return &streams{listeners: map[Protocol]*listener{}, open: map[*conn]struct{}{}}
 }
 
-func (s *streams) addPending(c net.Conn) {
+func (s *streams) addPending(p pending) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		c.Close()
+		p.close()
 		return
 	}
 	if len(s.pending) == maxPending {
-		s.pending[0].Close()
+		s.pending[0].close()
 		s.pending = slices.Delete(s.pending, 0, 1)
 	}
-	s.pending = append(s.pending, c)
+	s.pending = append(s.pending, p)
 }
 
 func (s *streams) dropPending(c net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pending = slices.DeleteFunc(s.pending, func(p net.Conn) bool { return p == c })
+	s.pending = slices.DeleteFunc(s.pending, func(p pending) bool { return p.conn == c })
 }
 
 // add records an open connection, unless the mesh has closed.
@@ -73,8 +86,8 @@ func (s *streams) close() {
 	for _, l := range s.listeners {
 		l.Close()
 	}
-	for _, c := range s.pending {
-		c.Close()
+	for _, p := range s.pending {
+		p.close()
 	}
 	s.mu.Unlock()
 	s.cut(func(holder) bool { return true })

@@ -42,8 +42,9 @@ func (t *transport) config() *memberlist.Config {
 	c.Transport, c.Delegate, c.Events, c.Alive = t, t, t, t
 	c.Logger = log.New(t, "", 0)
 	c.GossipInterval, c.GossipNodes = 100*time.Millisecond, 4 // news of a new scheduler is urgent
+	c.SuspicionMaxTimeoutMult = 3                             // a small cluster has few witnesses to wait for
 	c.UDPBufferSize = 1200                                    // leaves room for the seal and a tunnel's headers
-	c.EnableCompression = false                               // it allocates 64 KiB for each packet
+	c.EnableCompression = false                               // packets are too small to repay it
 	return c
 }
 

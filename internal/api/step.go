@@ -1,0 +1,114 @@
+package api
+
+import (
+	"sitebox/internal/ranges"
+	"sitebox/internal/wire"
+)
+
+// The calls of srun, salloc and sbcast. Agents answer them, and those that
+// carry a [Target] need no scheduler. They fail with wire.Unreachable while the
+// target is away, wire.NotFound while it does not know the job, and wire.Finished once it is too late.
+const (
+	// Allocate is Submit for a job that is cancelled when the calling process exits.
+	Allocate wire.Method[Submission, Submitted] = "run.allocate"
+	// Untie lets the caller's jobs and steps go on without it.
+	Untie wire.Method[wire.None, wire.None] = "run.untie"
+	// Locate returns one job, from the agent's own knowledge if it runs there.
+	Locate wire.Method[Ref, Job] = "run.locate"
+	// CreateStep goes to a job's first node, and waits for room. The step is killed when the calling process exits.
+	CreateStep wire.Method[StepRequest, Layout] = "run.create-step"
+	// AttachStep connects to the host of a step on one node, which speaks [ToHost] and [FromHost] over package link.
+	AttachStep wire.StreamMethod[StepTarget] = "run.attach-step"
+	// Visit starts one of sitebox's own services inside a job, as its user, with the stream for its input and output.
+	Visit wire.StreamMethod[VisitRequest] = "run.visit"
+)
+
+// Target is a running job on one of its nodes.
+type Target struct {
+	Node    string
+	Attempt Attempt
+}
+
+// To returns t, and so lets a relay find the Target within any request.
+func (t Target) To() Target { return t }
+
+// StepTarget is a step on one of its nodes.
+type StepTarget struct {
+	Target
+	Step StepID
+}
+
+// VisitRequest names a service, such as [ReceiveService].
+type VisitRequest struct {
+	Target
+	Service string
+}
+
+// StepRequest asks for a step.
+type StepRequest struct {
+	Target
+	// Key is the same on every try, so that one step is made.
+	Key  string
+	Name string
+	Need StepNeed
+	// NoWait fails with wire.Conflict if other steps are in the way.
+	NoWait bool `cbor:",omitempty"`
+}
+
+// StepNeed is what a step asks of its job. A zero field was not asked for.
+type StepNeed struct {
+	// Need has the sizes, Overcommit, Nodes and Exclude.
+	Need Need
+	// UsualTasksPerNode is inherited from the job, and gives way if it cannot be met.
+	UsualTasksPerNode int `cbor:",omitempty"`
+	// Relative passes over that many of the job's first nodes.
+	Relative int `cbor:",omitempty"`
+	// Exact takes only the CPUs that the tasks need, and not all that the job has on their nodes.
+	Exact bool `cbor:",omitempty"`
+	// Overlap neither waits for other steps nor keeps them waiting.
+	Overlap bool `cbor:",omitempty"`
+	NoGPUs  bool `cbor:",omitempty"`
+
+	// Plane deals the ranks to the nodes that many at a time. Zero keeps each node's ranks together.
+	Plane int `cbor:",omitempty"`
+	// Pack fills one node before the next.
+	Pack bool `cbor:",omitempty"`
+	// Arbitrary names the node of each rank.
+	Arbitrary []string `cbor:",omitempty"`
+}
+
+// Layout is where a step's tasks run.
+type Layout struct {
+	Step  StepID
+	Parts []Part
+	// CPUsPerTask and GPUsPerTask are zero unless they were asked for.
+	CPUsPerTask int `cbor:",omitempty"`
+	GPUsPerTask int `cbor:",omitempty"`
+}
+
+// Part is a step on one node.
+type Part struct {
+	Node  string
+	Ranks ranges.Set
+	CPUs  ranges.Set `cbor:",omitempty"`
+	GPUs  ranges.Set `cbor:",omitempty"`
+	// Memory is zero unless the step asked for some.
+	Memory MiB `cbor:",omitempty"`
+}
+
+// Tasks counts the ranks.
+func (l Layout) Tasks() (count int) {
+	for _, part := range l.Parts {
+		count += part.Ranks.Len()
+	}
+	return count
+}
+
+// Nodes names the step's nodes, in order.
+func (l Layout) Nodes() []string {
+	names := make([]string, len(l.Parts))
+	for i, part := range l.Parts {
+		names[i] = part.Node
+	}
+	return names
+}

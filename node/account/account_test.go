@@ -1,0 +1,38 @@
+package account
+
+import (
+	"os"
+	"os/user"
+	"strings"
+	"testing"
+
+	"sitebox/internal/wire"
+)
+
+func TestOwnAccountIsFoundByName(t *testing.T) {
+	me, err := user.Current()
+	if err != nil {
+		t.Fatal(err)
+	}
+	found, err := Find(wire.User{Name: me.Username, UID: uint32(os.Getuid()), Group: "no-such-group", Node: "n1"}, "n1")
+	if err != nil || int(found.UID) != os.Getuid() || found.GID != number(me.Gid) || found.Home != me.HomeDir {
+		t.Errorf("got %+v, %v", found, err)
+	}
+	if shell := found.Shell(t.Context()); !strings.HasPrefix(shell, "/") {
+		t.Errorf("the shell is %q", shell)
+	}
+}
+
+func TestStrangersAndSystemAccountsAreRefused(t *testing.T) {
+	for want, owner := range map[string]wire.User{
+		"no account named no-such-user":     {Name: "no-such-user", UID: 1000, Node: "n2"},
+		"daemon is a system account here":   {Name: "daemon", UID: 1000, Node: "n2"},
+		"daemon is a system account of n2":  {Name: "daemon", UID: 1, Node: "n2", Local: true},
+		"nobody is a system account here":   {Name: "nobody", UID: 1000, Node: "n2"},
+		"root is a system account here, an": {Name: "root", UID: 1000, Node: "n2"},
+	} {
+		if _, err := Find(owner, "n1"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v: got %v, want %q", owner, err, want)
+		}
+	}
+}

@@ -1,0 +1,123 @@
+// Package proc finds, signals and waits for processes that need not be the caller's children.
+package proc
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// ID names one process for as long as the machine is up, though its number may be used again.
+type ID struct {
+	PID int
+	// Start is in clock ticks since boot.
+	Start uint64
+}
+
+// Identify returns the ID of the living process with that number.
+func Identify(pid int) (id ID, alive bool) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
+		return ID{}, false
+	}
+	const state, threads, start = 0, 17, 19 // counted from the field after the command's name
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if len(fields) <= start || fields[state] == "Z" && fields[threads] == "1" {
+		return ID{}, false
+	}
+	ticks, err := strconv.ParseUint(fields[start], 10, 64)
+	return ID{PID: pid, Start: ticks}, err == nil
+}
+
+// Alive reports whether the process has yet to exit.
+func (id ID) Alive() bool {
+	now, alive := Identify(id.PID)
+	return alive && now == id
+}
+
+// Wait returns when the process has exited or ctx has ended. It holds no
+// thread meanwhile, and polls only on kernels before 5.3.
+func (id ID) Wait(ctx context.Context) {
+	id.waitOnDescriptor(ctx)
+	for ctx.Err() == nil && id.Alive() {
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+func (id ID) waitOnDescriptor(ctx context.Context) {
+	fd, err := unix.PidfdOpen(id.PID, 0)
+	if err != nil {
+		return
+	}
+	_ = unix.SetNonblock(fd, true) // if Go's poller does not take it, Wait polls
+	file := os.NewFile(uintptr(fd), "pidfd")
+	defer file.Close()
+	defer context.AfterFunc(ctx, func() { file.Close() })()
+	if conn, err := file.SyscallConn(); err == nil {
+		_ = conn.Read(func(uintptr) bool { return !id.Alive() })
+	}
+}
+
+// Descendants lists the processes below pid, parents before their children.
+// That is all that it ever started only if it is a subreaper.
+func Descendants(pid int) []int {
+	found := children(pid)
+	for i := 0; i < len(found); i++ {
+		found = append(found, children(found[i])...)
+	}
+	return found
+}
+
+func children(pid int) []int {
+	var pids []int
+	dir := fmt.Sprintf("/proc/%d/task/", pid)
+	threads, _ := os.ReadDir(dir) // one that has gone has no children
+	for _, thread := range threads {
+		pids = append(pids, ReadPIDs(dir+thread.Name()+"/children")...)
+	}
+	return pids
+}
+
+// ReadPIDs returns the process numbers that a file lists, and none if it cannot be read.
+func ReadPIDs(path string) []int {
+	var pids []int
+	list, _ := os.ReadFile(path)
+	for field := range bytes.FieldsSeq(list) {
+		if pid, err := strconv.Atoi(string(field)); err == nil && pid > 0 {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// Signal sends a signal to each of the processes that is still there.
+func Signal(pids []int, signal unix.Signal) {
+	for _, pid := range pids {
+		_ = unix.Kill(pid, signal)
+	}
+}
+
+// Overtake sends SIGSTOP or SIGKILL to the processes that list returns, and
+// then to those that they forked meanwhile, until there are no new ones.
+func Overtake(list func() []int, signal unix.Signal) {
+	const rounds = 100 // against a process that cannot be signalled and keeps forking
+	seen := map[int]bool{}
+	for range rounds {
+		before := len(seen)
+		for _, pid := range list() {
+			if !seen[pid] {
+				seen[pid] = true
+				_ = unix.Kill(pid, signal)
+			}
+		}
+		if len(seen) == before {
+			return
+		}
+	}
+}

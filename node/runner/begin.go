@@ -1,0 +1,143 @@
+package runner
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"sitebox/internal/api"
+	"sitebox/internal/jobenv"
+	"sitebox/internal/sitedir"
+	"sitebox/node/account"
+	"sitebox/node/supervisor"
+)
+
+// begin takes the job on, and starts its script if that runs here. If it cannot, it sets End.
+func (j *job) begin(launch *api.Launch) {
+	err := j.setUp(launch.Cluster)
+	if err == nil && j.runsScript() {
+		err = j.startScript(launch)
+	}
+	if err == nil {
+		return
+	}
+	j.End = &api.End{At: api.At(time.Now())}
+	if !errors.Is(err, errInterrupted) {
+		j.End.Cause, j.End.Exit, j.End.Detail = api.NeverStarted, api.Exit{Code: 1}, fmt.Sprintf("%s: %v", j.r.cfg.Node, err)
+	} else if order, _, _ := j.takeOrders(); wanted(order) {
+		j.End.Cause, j.End.Detail = api.Lost, j.r.cfg.Node+" was shut down"
+	}
+	if j.r.ctx.Err() == nil { // or else the next agent starts it afresh
+		j.update()
+	}
+}
+
+// setUp makes all that the job's processes share, and saves the record before anything that would need clearing away.
+func (j *job) setUp(cluster string) (err error) {
+	if err := makeDir(j.path("")); err != nil {
+		return err
+	}
+	if j.Account, err = account.Find(j.Job.User, j.r.cfg.Node); err != nil {
+		return err
+	}
+	j.Cgroup = j.r.cgroup.Child(j.r.groupName(j.name))
+	j.Local = j.localVariables(cluster)
+	if err := j.connect(); err != nil {
+		return err
+	}
+	_, _, j.Stderr = jobenv.Streams(&j.Job)
+	j.Started = api.At(time.Now())
+	j.Clock.set(true)
+	if err := j.save(); err != nil {
+		return err
+	}
+	return j.r.scratch.Make(j.name, j.Account.UID, j.Account.GID)
+}
+
+func (j *job) localVariables(cluster string) jobenv.Local {
+	share, _ := j.Job.ShareOn(j.r.cfg.Node)
+	v := jobenv.Variables(slices.Concat(jobenv.Allocation(&j.Job, cluster), jobenv.OnNode(share)))
+	v.Add(j.Account.UID, "SLURM_JOB_UID")
+	v.Add(j.Account.GID, "SLURM_JOB_GID")
+	v.Add(j.r.cfg.Dir, sitedir.Variable)
+	v.Add(j.r.cfg.Node, "HOSTNAME")
+	local := jobenv.Local{Fixed: v, TmpDir: j.r.scratch.Path(j.name), Bin: j.r.cfg.Dir.Bin()}
+
+	j.r.mu.Lock()
+	defer j.r.mu.Unlock()
+	if local.HasGPUs = len(j.r.hardware.GPUs) > 0 && !j.r.hardware.Simulated; local.HasGPUs {
+		local.Offered = append(local.Offered, "CUDA_DEVICE_ORDER=PCI_BUS_ID") // the order in which they are recorded
+	}
+	return local
+}
+
+// plan returns the part of a plan that puts a process inside the job.
+func (j *job) plan(argv ...string) supervisor.Plan {
+	return supervisor.Plan{Cgroup: j.Cgroup, Binds: j.Binds, Account: &j.Account, Umask: 0o022, Argv: argv}
+}
+
+func (j *job) startScript(launch *api.Launch) error {
+	path := j.path("slurm_script")
+	if err := writeOwned(path, launch.Script, j.Account); err != nil {
+		return err
+	}
+	env := launch.Context.Env
+	if launch.Context.LoginEnv {
+		login, err := j.loginEnvironment()
+		if err != nil {
+			return err
+		}
+		env = jobenv.Set(login, env...)
+	}
+	env = jobenv.Set(j.Local.Apply(env), append(jobenv.Script(&j.Job), "PWD="+j.Job.Spec.WorkDir)...)
+	argv := append([]string{path}, launch.Context.Args...)
+	if prepare := j.r.cfg.Prepare; prepare != nil {
+		argv, env = prepare(launch.Script, argv, env)
+	}
+	if argv[0] == path {
+		argv = append(interpreter(launch.Script), argv...)
+	}
+	plan := j.plan(argv...)
+	plan.Env, plan.PIDVariable = env, "SLURM_TASK_PID"
+	plan.Dir, plan.Umask, plan.Limits = j.Job.Spec.WorkDir, launch.Context.Umask, launch.Context.Limits
+	plan.Stdin, plan.Stdout, plan.Stderr = jobenv.Streams(&j.Job)
+	plan.Append = j.Job.Spec.Append
+	_, err := j.crew.start(scriptName, func() (supervisor.Plan, error) { return plan, nil })
+	return err
+}
+
+// writeOwned makes a file that its owner alone can read and run.
+func writeOwned(path string, data []byte, owner account.Account) error {
+	if err := os.WriteFile(path, data, 0o700); err != nil || os.Geteuid() != 0 {
+		return err
+	}
+	return os.Lchown(path, int(owner.UID), int(owner.GID))
+}
+
+// interpreter reads a #! line as the kernel does. Doing so here names the
+// interpreter when it is missing, works on a disk mounted noexec, and cannot
+// fail because a process that was forked just now still has the script open.
+func interpreter(script []byte) []string {
+	line, _, _ := bytes.Cut(script, []byte("\n"))
+	command, ok := strings.CutPrefix(strings.TrimPrefix(string(line), "\uFEFF"), "#!")
+	if command = strings.Trim(command, " \t\r"); !ok || command == "" {
+		return []string{"/bin/sh"}
+	}
+	if i := strings.IndexAny(command, " \t"); i >= 0 {
+		return []string{command[:i], strings.TrimLeft(command[i:], " \t")}
+	}
+	return []string{command}
+}
+
+// scriptStep returns the step that stands for the script, as it is while that runs.
+func (j *job) scriptStep() api.Step {
+	share := j.Job.Shares[0]
+	return api.Step{
+		ID: api.BatchStep, Name: "batch", State: api.Running, Started: j.Started,
+		Nodes: []string{share.Node}, Tasks: 1, CPUs: share.CPUs.Len(), Memory: share.Memory, GPUs: share.GPUs.Len(),
+	}
+}

@@ -1,0 +1,115 @@
+package runner
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"strings"
+	"sync"
+
+	"sitebox/internal/wire"
+	"sitebox/node/supervisor"
+)
+
+const (
+	scriptName   = "script"
+	statusSuffix = ".status"
+)
+
+// crew is the supervised processes of one job on this node, each with a name that is also that of its status file.
+type crew struct {
+	path func(name string) string
+
+	mu      sync.Mutex // held while a process starts, so that none slips in after close
+	members map[string]*supervisor.Process
+	closed  bool
+}
+
+func errEnding() error { return wire.Errorf(wire.Finished, "Job/step already completing or completed") }
+
+// start starts the named process from the plan that prepare returns, unless it has been started before.
+func (c *crew) start(name string, prepare func() (supervisor.Plan, error)) (*supervisor.Process, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if p := c.members[name]; p != nil {
+		return p, nil
+	}
+	if c.closed {
+		return nil, errEnding()
+	}
+	plan, err := prepare()
+	defer closeAll(plan.Files)
+	if err != nil {
+		return nil, err
+	}
+	if err := plan.Cgroup.Make(); err != nil { // each time, since systemd removes the empty ones
+		return nil, err
+	}
+	p, err := supervisor.Start(plan, c.path(name+statusSuffix))
+	if err == nil {
+		c.members[name] = p
+	}
+	return p, err
+}
+
+func closeAll(files []*os.File) {
+	for _, file := range files {
+		file.Close()
+	}
+}
+
+func (c *crew) adopt() error {
+	entries, err := os.ReadDir(c.path(""))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name, ok := strings.CutSuffix(entry.Name(), statusSuffix)
+		if !ok {
+			continue
+		}
+		if p, err := supervisor.Adopt(c.path(entry.Name())); err == nil {
+			c.members[name] = p
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *crew) find(name string) *supervisor.Process {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.members[name]
+}
+
+func (c *crew) all() map[string]*supervisor.Process {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.members)
+}
+
+// drop forgets a process that has ended.
+func (c *crew) drop(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.members, name)
+	_ = os.Remove(c.path(name + statusSuffix)) // at worst it goes with the job's directory
+}
+
+// close lets no more processes start.
+func (c *crew) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+}
+
+func gone(p *supervisor.Process) bool {
+	select {
+	case <-p.Done():
+		return true
+	default:
+		return false
+	}
+}

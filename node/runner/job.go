@@ -1,0 +1,276 @@
+package runner
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"sitebox/internal/api"
+	"sitebox/internal/units"
+	"sitebox/node/proc"
+	"sitebox/node/supervisor"
+)
+
+// job is one attempt on this node.
+type job struct {
+	r       *Runner
+	attempt api.Attempt
+	name    string // of its directories and its cgroup
+	first   bool   // this is the job's first node
+	wake    chan struct{}
+	crew    crew
+
+	// The record belongs to the job's own goroutine. Once ready is set, others
+	// may read Account, Cgroup, Binds, Local and KillWait, which no longer change.
+	record
+
+	// Guarded by r.mu.
+	order     *api.Job // the latest
+	signals   []api.Signal
+	forgotten bool
+	hurried   bool // to be killed with no time to tidy up
+	ready     bool
+	steps     []api.Step // by id, the script's first
+	newSteps  map[api.StepID]bool
+	end       *api.End
+}
+
+// newJob adds a job to r.jobs. The caller holds r.mu, or is alone.
+func (r *Runner) newJob(saved record) *job {
+	order := saved.Job
+	j := &job{
+		r: r, record: saved, order: &order, attempt: order.Attempt(), name: fmt.Sprint(order.ID),
+		first: len(order.Shares) > 0 && order.Shares[0].Node == r.cfg.Node,
+		wake:  make(chan struct{}, 1), newSteps: map[api.StepID]bool{},
+	}
+	if order.Restarts > 0 {
+		j.name += fmt.Sprint("-", order.Restarts)
+	}
+	j.crew.path, j.crew.members = j.path, map[string]*supervisor.Process{}
+	r.jobs[j.attempt] = j
+	return j
+}
+
+func (j *job) runsScript() bool { return j.first && !j.Job.Spec.Interactive }
+
+func (j *job) nudge() { poke(j.wake) }
+
+// tell changes what others know of the job.
+func (j *job) tell(change func()) {
+	j.r.mu.Lock()
+	defer j.r.mu.Unlock()
+	change()
+	j.r.announce(j)
+}
+
+// live takes the job from wherever it is to being forgotten, or until the runner closes.
+func (j *job) live(launch *api.Launch) {
+	if launch != nil && j.End == nil {
+		j.begin(launch)
+	}
+	if j.End == nil {
+		j.resume()
+		if j.watch(); j.Ending == nil || !j.windDown() {
+			return
+		}
+	} else if j.r.ctx.Err() != nil || !j.clearAway() {
+		return
+	}
+	j.tell(func() { j.end = j.End })
+	j.awaitForgetting()
+}
+
+// resume makes a job that has been begun, by this agent or an earlier one, ready for steps.
+func (j *job) resume() {
+	if j.runsScript() {
+		j.reportSteps(j.scriptStep())
+	}
+	j.openSteps()
+	j.tell(func() { j.ready = true })
+}
+
+// watch keeps the job as its orders say, until it has an Ending or the runner closes.
+func (j *job) watch() {
+	var scriptDone <-chan struct{}
+	script := j.crew.find(scriptName)
+	if script != nil {
+		scriptDone = script.Done()
+	}
+	alarm := time.NewTimer(units.Unlimited)
+	defer alarm.Stop()
+	for j.Ending == nil {
+		order, signals, leaving := j.takeOrders()
+		switch {
+		case script != nil && gone(script):
+			j.endWithScript(script)
+		case j.Boot != j.r.boot:
+			j.endAtOnce(api.Lost, j.r.cfg.Node+" was restarted")
+		case j.pressed():
+			j.endAtOnce(api.Lost, j.r.cfg.Node+" gave the job up")
+		case !wanted(order):
+			j.endGently(api.Exited, order.State, "")
+		case leaving:
+			j.endGently(api.Lost, api.NodeFail, j.r.cfg.Node+" was shut down")
+		case j.Clock.read() >= limitOf(order):
+			j.endGently(api.TimedOut, api.Timeout, "")
+		default:
+			j.follow(order)
+			for _, signal := range signals {
+				j.deliver(signal)
+			}
+			alarm.Reset(j.keepTime())
+			select {
+			case <-j.wake:
+			case <-scriptDone:
+			case <-alarm.C:
+			case <-j.r.ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+func (j *job) takeOrders() (order *api.Job, signals []api.Signal, leaving bool) {
+	j.r.mu.Lock()
+	defer j.r.mu.Unlock()
+	signals, j.signals = j.signals, nil
+	return j.order, signals, j.r.evacuating
+}
+
+// pressed reports whether the job is to be killed without delay.
+func (j *job) pressed() bool {
+	j.r.mu.Lock()
+	defer j.r.mu.Unlock()
+	return j.forgotten || j.hurried
+}
+
+// follow takes on a new time limit, and stops or continues the processes.
+func (j *job) follow(order *api.Job) {
+	run := order.State == api.Running
+	if run == j.Clock.running() && order.TimeLimit == j.Job.TimeLimit {
+		return
+	}
+	if run != j.Clock.running() {
+		j.pause(!run)
+		j.Clock.set(run)
+	}
+	j.Job = *order
+	if warningOf(order) <= j.Clock.read() && j.WarnedOf != 0 { // one warning serves for both limits
+		j.WarnedOf = order.TimeLimit
+	}
+	j.update()
+}
+
+func (j *job) pause(paused bool) {
+	if paused {
+		proc.Overtake(j.pids, syscall.SIGSTOP)
+		return
+	}
+	pids := j.pids()
+	slices.Reverse(pids) // so that no shell finds its child stopped
+	proc.Signal(pids, syscall.SIGCONT)
+}
+
+func (j *job) pids() (pids []int) {
+	for _, member := range j.crew.all() {
+		pids = append(pids, member.PIDs()...)
+	}
+	return pids
+}
+
+// keepTime sends the warning if it is due, and returns how long it is until it or the limit is.
+func (j *job) keepTime() time.Duration {
+	if !j.Clock.running() {
+		return units.Unlimited
+	}
+	now := j.Clock.read()
+	if due := warningOf(&j.Job); j.first && j.WarnedOf != j.Job.TimeLimit {
+		if due > now {
+			return min(due, limitOf(&j.Job)) - now
+		}
+		j.WarnedOf = j.Job.TimeLimit
+		j.update()
+		j.deliver(api.Signal{Number: j.Job.Spec.Warning.Signal, Batch: j.Job.Spec.Warning.Batch})
+	}
+	return limitOf(&j.Job) - now
+}
+
+func (j *job) deliver(s api.Signal) {
+	script, number := j.crew.find(scriptName), syscall.Signal(s.Number)
+	toScript := s.Step != nil && *s.Step == api.BatchStep
+	switch {
+	case script == nil:
+	case s.Full && s.Step == nil:
+		script.Signal(number)
+	case toScript && number == 0:
+		script.Signal(syscall.SIGKILL)
+	case toScript || s.Batch:
+		script.SignalMain(number)
+	}
+	if !toScript && (s.Full || !s.Batch) {
+		j.signalSteps(s)
+	}
+}
+
+// reportSteps passes on the new state of some steps.
+func (j *job) reportSteps(steps ...api.Step) {
+	j.tell(func() {
+		for _, step := range steps {
+			if i, known := j.findStep(step.ID); known {
+				j.steps[i] = step
+			} else {
+				j.steps = slices.Insert(j.steps, i, step)
+			}
+			j.newSteps[step.ID] = true
+		}
+	})
+}
+
+func (j *job) findStep(id api.StepID) (int, bool) {
+	return slices.BinarySearchFunc(j.steps, id, func(s api.Step, id api.StepID) int { return int(s.ID - id) })
+}
+
+// takeSteps returns all the steps, or those that have changed. The caller holds r.mu.
+func (j *job) takeSteps(all bool) (steps []api.Step) {
+	defer clear(j.newSteps)
+	if all {
+		return slices.Clone(j.steps)
+	}
+	for _, id := range slices.Sorted(maps.Keys(j.newSteps)) {
+		i, _ := j.findStep(id)
+		steps = append(steps, j.steps[i])
+	}
+	return steps
+}
+
+// awaitForgetting removes the job's directory once the scheduler has its end.
+func (j *job) awaitForgetting() {
+	ifForgotten := func(do func()) bool {
+		j.r.mu.Lock()
+		defer j.r.mu.Unlock()
+		if j.forgotten {
+			do()
+		}
+		return j.forgotten
+	}
+	for {
+		if ifForgotten(func() {}) {
+			// The record goes first: beside no status file, it would mean a job that is still to run.
+			_ = os.Remove(j.path("record"))
+			if err := os.RemoveAll(j.path("")); err != nil {
+				j.warn("cannot remove a job's directory", err)
+			}
+			if ifForgotten(func() { delete(j.r.jobs, j.attempt) }) { // an order may have come meanwhile
+				return
+			}
+		}
+		select {
+		case <-j.wake:
+		case <-j.r.ctx.Done():
+			return
+		}
+	}
+}

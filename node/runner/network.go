@@ -1,0 +1,76 @@
+package runner
+
+import (
+	"net/netip"
+	"os"
+	"sync"
+	"time"
+
+	"sitebox/node/fabric"
+	"sitebox/node/supervisor"
+)
+
+const hostsFile = "/etc/hosts"
+
+// network remembers the machine's interfaces for a moment, since listing them costs as much as a launch.
+type network struct {
+	mu         sync.Mutex
+	interfaces []fabric.Interface
+	listed     time.Time
+}
+
+func (n *network) list() []fabric.Interface {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if time.Since(n.listed) > 5*time.Second {
+		n.interfaces, n.listed = fabric.Interfaces(), time.Now()
+	}
+	return n.interfaces
+}
+
+// canMount tries out a mount namespace, which even root may be denied in a container.
+func canMount() bool {
+	if os.Geteuid() != 0 {
+		return false
+	}
+	plan := supervisor.Plan{Binds: []supervisor.Bind{{From: hostsFile, To: hostsFile}}, Argv: []string{"/bin/sh", "-c", ":"}}
+	p, err := supervisor.Start(plan, "")
+	return err == nil && p.Wait().Failure == ""
+}
+
+// connect has the names of the job's nodes resolve to their cluster addresses, and steers its libraries onto that network.
+func (j *job) connect() error {
+	own, known := j.r.cfg.Peers.Address(j.r.cfg.Node)
+	if !known {
+		return nil
+	}
+	var hosts []fabric.Host
+	var peers []netip.Addr
+	for i, node := range append(j.Job.Nodes(), j.Job.User.Node) {
+		if address, ok := j.r.cfg.Peers.Address(node); ok {
+			hosts = append(hosts, fabric.Host{Name: node, Address: address})
+			if i < len(j.Job.Shares) {
+				peers = append(peers, address)
+			}
+		}
+	}
+	if name, err := os.Hostname(); err == nil && name != "localhost" {
+		hosts = append(hosts, fabric.Host{Name: name, Address: own})
+	}
+	system, _ := os.ReadFile(hostsFile) // without one, canMount is false
+	text, wrong := fabric.Hosts(string(system), hosts)
+	j.Local.Offered = append(j.Local.Offered, fabric.Steer(j.r.network.list(), own, peers, j.r.canMount || !wrong)...)
+	if !wrong || !j.r.canMount {
+		return nil
+	}
+	return j.show(hostsFile, "hosts", []byte(text))
+}
+
+// show has the job's processes find data at path. It is kept under name in the job's directory.
+func (j *job) show(path, name string, data []byte) error {
+	j.Binds = append(j.Binds, supervisor.Bind{From: j.path(name), To: path})
+	if err := os.WriteFile(j.path(name), data, 0o644); err != nil {
+		return err
+	}
+	return os.Chmod(j.path(name), 0o644)
+}

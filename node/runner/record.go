@@ -1,0 +1,128 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"sitebox/internal/api"
+	"sitebox/internal/jobenv"
+	"sitebox/internal/wire"
+	"sitebox/node/account"
+	"sitebox/node/cgroup"
+	"sitebox/node/supervisor"
+)
+
+// spoolVersion covers all the files in a job's directory.
+const spoolVersion = 1
+
+// record is what a later agent needs to carry a job on with no word from the
+// scheduler. It holds nothing of the user's environment.
+//
+// It is not synced: it has to survive the agent, and a job does not survive the machine.
+type record struct {
+	Version int
+	Job     api.Job
+	Boot    string
+
+	Account account.Account
+	Cgroup  cgroup.Group
+	Binds   []supervisor.Bind
+	Local   jobenv.Local
+	// Stderr is where the script's errors go, and Started when it began.
+	Stderr  string
+	Started api.Time
+
+	KillWait time.Duration
+	Clock    clock
+	// WarnedOf is the time limit that the job has been warned of.
+	WarnedOf time.Duration
+
+	Ending *ending
+	// End is set here only for a job that never had a process.
+	End *api.End
+}
+
+func (j *job) path(name string) string { return filepath.Join(j.r.cfg.Dir.Spool(), j.name, name) }
+
+func (j *job) save() error {
+	j.Version = spoolVersion
+	if err := os.WriteFile(j.path("record.new"), wire.Marshal(&j.record), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(j.path("record.new"), j.path("record"))
+}
+
+// update saves a change that holds whether or not it can be saved.
+func (j *job) update() {
+	if err := j.save(); err != nil {
+		j.warn("cannot save a job's record", err)
+	}
+}
+
+func (j *job) warn(what string, err error) { j.r.cfg.Log.Warn(what, "job", j.name, "error", err) }
+
+// makeDir makes a directory that users can pass through but not list, whatever the umask.
+func makeDir(path string) error {
+	if err := os.MkdirAll(path, 0o711); err != nil {
+		return err
+	}
+	return os.Chmod(path, 0o711)
+}
+
+// adopt fills r.jobs from the spool.
+func (r *Runner) adopt() error {
+	spool := r.cfg.Dir.Spool()
+	if err := makeDir(spool); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(spool)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		dir := filepath.Join(spool, entry.Name())
+		err := r.adoptJob(dir)
+		if errors.Is(err, errNotBegun) {
+			err = os.RemoveAll(dir)
+		}
+		if err != nil {
+			return fmt.Errorf("adopt the job in %s: %w", dir, err)
+		}
+	}
+	return nil
+}
+
+// errNotBegun marks a directory that was left half made. The scheduler, hearing nothing of the job, deals with it.
+var errNotBegun = errors.New("the job was never begun")
+
+func (r *Runner) adoptJob(dir string) error {
+	data, err := os.ReadFile(filepath.Join(dir, "record"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return errNotBegun
+	} else if err != nil {
+		return err
+	}
+	var head struct{ Version int }
+	if wire.Unmarshal(data, &head) == nil && head.Version > spoolVersion {
+		return errors.New("it is from a later release of sitebox: run that one")
+	}
+	var saved record
+	if wire.Unmarshal(data, &saved) != nil || saved.Job.Spec == nil { // the power failed
+		return errNotBegun
+	}
+	j := r.newJob(saved)
+	if err := j.crew.adopt(); err != nil {
+		return err
+	}
+	if j.runsScript() && j.crew.find(scriptName) == nil && j.End == nil && j.Boot == r.boot {
+		delete(r.jobs, j.attempt)
+		j.Cgroup.Kill() // a login shell, at most
+		_ = j.Cgroup.Remove()
+		return errNotBegun
+	}
+	return nil
+}

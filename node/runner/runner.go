@@ -1,0 +1,265 @@
+// Package runner does what the scheduler's orders ask of one node.
+//
+// Each attempt of a job has a goroutine that lives its life (job.go), and a
+// directory in the spool from which a later agent can take that life up at any
+// point (record.go). Every process is started under a supervisor and in the
+// job's cgroup (crew.go), so none depends on the agent. An attempt is reported
+// as ended only when none is left, and is remembered until it is forgotten.
+package runner
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"log/slog"
+	"maps"
+	"net/netip"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sitebox/internal/api"
+	"sitebox/internal/settings"
+	"sitebox/internal/sitedir"
+	"sitebox/internal/wire"
+	"sitebox/node/cgroup"
+	"sitebox/node/probe"
+	"sitebox/scratch"
+)
+
+// Peers reaches the cluster mux of any node, this one too.
+type Peers interface {
+	Client(node string) *wire.Client
+	Address(node string) (netip.Addr, bool)
+}
+
+// Config is what a Runner needs of its agent.
+type Config struct {
+	Dir     sitedir.Dir
+	Node    string
+	Scratch string
+	Peers   Peers
+	// Scheduler waits out elections, and takes a request's User as given.
+	Scheduler wire.Caller
+	Log       *slog.Logger
+	// Prepare, if set, may rewrite how a batch script is started. It gets the
+	// script's text, its path and arguments, and its environment.
+	Prepare func(script []byte, argv, env []string) (newArgv, newEnv []string)
+}
+
+// Runner holds the jobs of one node.
+type Runner struct {
+	cfg      Config
+	boot     string
+	cgroup   cgroup.Group
+	canMount bool
+	scratch  *scratch.Area
+	network  network
+
+	ctx     context.Context // ends with Close
+	stop    context.CancelFunc
+	working sync.WaitGroup
+	changed chan struct{}
+
+	mu         sync.Mutex // also guards the shared fields of each job; never held during I/O
+	jobs       map[api.Attempt]*job
+	news       map[api.Attempt]bool
+	stirred    chan struct{} // closed and replaced when a job has been set up or has ended
+	killWait   time.Duration
+	hardware   api.Hardware
+	evacuating bool
+}
+
+// Open adopts what an earlier agent left: jobs that run, that ended meanwhile, or that a reboot took.
+func Open(cfg Config) (*Runner, error) {
+	r := &Runner{
+		cfg: cfg, boot: probe.BootID(), canMount: canMount(), killWait: settings.Default("").KillWait.Std(),
+		jobs: map[api.Attempt]*job{}, news: map[api.Attempt]bool{}, changed: make(chan struct{}, 1), stirred: make(chan struct{}),
+	}
+	r.ctx, r.stop = context.WithCancel(context.Background())
+	r.cgroup = cgroup.Own(r.groupName("trial"))
+	allowLockedMemory()
+	if err := r.adopt(); err != nil {
+		return nil, err
+	}
+	kept := map[string]bool{}
+	for _, j := range r.jobs {
+		kept[j.name] = true
+	}
+	var err error
+	if r.scratch, err = scratch.Open(cfg.Scratch, func(name string) bool { return kept[name] }, cfg.Log); err != nil {
+		return nil, fmt.Errorf("set up the jobs' temporary directories: %w", err)
+	}
+	for _, j := range slices.Collect(maps.Values(r.jobs)) {
+		r.working.Go(func() { j.live(nil) })
+	}
+	return r, nil
+}
+
+// groupName keeps apart the cgroups of nodes that share a machine.
+func (r *Runner) groupName(job string) string {
+	return fmt.Sprintf("sitebox-%s-%08x-%s", r.cfg.Node, crc32.ChecksumIEEE([]byte(r.cfg.Dir)), job)
+}
+
+// allowLockedMemory raises a limit that jobs inherit from the agent, and that RDMA and NCCL run into.
+func allowLockedMemory() {
+	limit := unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY}
+	if unix.Setrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil && unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) == nil {
+		_ = unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: limit.Max, Max: limit.Max})
+	}
+}
+
+// Configure takes the site's settings and the node's hardware, for the jobs that come after.
+func (r *Runner) Configure(s settings.Settings, h api.Hardware) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.killWait, r.hardware = s.KillWait.Std(), h
+}
+
+// Apply makes an order true, in the background. It may be given the same one any number of times.
+func (r *Runner) Apply(o api.Order) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if j := r.jobs[o.Job.Attempt()]; j != nil {
+		j.order, j.forgotten = &o.Job, false
+		if j.end != nil {
+			r.announce(j)
+		}
+		j.nudge()
+		return
+	}
+	j := r.newJob(record{Job: o.Job, Boot: r.boot, KillWait: r.killWait})
+	switch {
+	case !wanted(&o.Job):
+		j.End = &api.End{}
+	case r.evacuating:
+		j.End = &api.End{Cause: api.Lost, Detail: r.cfg.Node + " was shutting down"}
+	case o.Launch == nil:
+		j.End = &api.End{Cause: api.Lost, Detail: r.cfg.Node + " has no record of the job"}
+	}
+	if j.End != nil {
+		j.End.At, j.end = api.At(time.Now()), j.End
+		r.announce(j)
+	}
+	r.working.Go(func() { j.live(o.Launch) })
+}
+
+func wanted(j *api.Job) bool { return j.State == api.Running || j.State == api.Suspended }
+
+// Signal delivers a signal to a job on all of its nodes. This one must be its first.
+func (r *Runner) Signal(a api.Attempt, s api.Signal) {
+	r.withJob(a, func(j *job) { j.signals = append(j.signals, s) })
+}
+
+// Forget kills whatever is left of an attempt, and drops it.
+func (r *Runner) Forget(a api.Attempt) {
+	r.withJob(a, func(j *job) { j.forgotten = true })
+}
+
+func (r *Runner) withJob(a api.Attempt, change func(*job)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if j := r.jobs[a]; j != nil {
+		change(j)
+		j.nudge()
+	}
+}
+
+// Reports returns what has changed since the last call or, with all, every attempt that is not forgotten.
+func (r *Runner) Reports(all bool) []api.Report {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	attempts := maps.Keys(r.news)
+	if all {
+		attempts = maps.Keys(r.jobs)
+	}
+	var reports []api.Report
+	for a := range attempts {
+		if j := r.jobs[a]; j != nil && !j.forgotten {
+			reports = append(reports, api.Report{Attempt: a, Steps: j.takeSteps(all), End: j.end})
+		}
+	}
+	clear(r.news)
+	return reports
+}
+
+// Changed fires when Reports has news.
+func (r *Runner) Changed() <-chan struct{} { return r.changed }
+
+// announce notes that there is news of a job. The caller holds mu.
+func (r *Runner) announce(j *job) {
+	r.news[j.attempt] = true
+	poke(r.changed)
+	close(r.stirred)
+	r.stirred = make(chan struct{})
+}
+
+// await returns once ready, which is called with mu held, is true, or ctx has ended.
+func (r *Runner) await(ctx context.Context, ready func() bool) {
+	for ctx.Err() == nil {
+		r.mu.Lock()
+		done, stirred := ready(), r.stirred
+		r.mu.Unlock()
+		if done {
+			return
+		}
+		select {
+		case <-stirred:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func poke(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Confinement says in a phrase how jobs are held.
+func (r *Runner) Confinement() string {
+	switch {
+	case r.cgroup.V1:
+		return "a cgroup (v1) for each job"
+	case r.cgroup.Dir != "":
+		return "a cgroup (v2) for each job"
+	case os.Geteuid() != 0:
+		return "process trees only (cgroups need root or delegation)"
+	}
+	return "process trees only (no cgroup can be made here)"
+}
+
+// Evacuate ends every job as lost, refuses new ones, and returns once the node
+// is clean. If ctx ends first, the jobs lose the rest of their time to tidy up.
+func (r *Runner) Evacuate(ctx context.Context) {
+	each := func(change func(*job)) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.evacuating = true
+		for _, j := range r.jobs {
+			change(j)
+			j.nudge()
+		}
+	}
+	clean := func() bool {
+		return !slices.ContainsFunc(slices.Collect(maps.Values(r.jobs)), func(j *job) bool { return j.end == nil })
+	}
+	each(func(*job) {})
+	r.await(ctx, clean)
+	each(func(j *job) { j.hurried = true })
+	last, cancel := context.WithTimeout(r.ctx, 5*time.Second)
+	defer cancel()
+	r.await(last, clean)
+	r.scratch.Empty(last)
+}
+
+// Close stops watching, and leaves the jobs running.
+func (r *Runner) Close() {
+	r.stop()
+	r.working.Wait()
+	r.scratch.Close()
+}

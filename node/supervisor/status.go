@@ -1,0 +1,63 @@
+package supervisor
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"sitebox/internal/api"
+)
+
+// statusVersion is the first number in a status file, as supervisor.c writes it.
+const statusVersion = 1
+
+// Result is what became of a supervised process.
+type Result struct {
+	// Failure says why the process never got as far as its program.
+	Failure string
+	// Lost means that the supervisor was killed, or the machine went down, before the process ended.
+	Lost  bool
+	Exit  api.Exit
+	Core  bool
+	Ended api.Time
+	// Usage covers the process and all that it started.
+	Usage api.Usage
+}
+
+// status is what a supervisor has written so far.
+type status struct {
+	supervisor, child int
+	Result
+}
+
+func readStatus(file *os.File) (status, error) {
+	s := status{Result: Result{Lost: true}}
+	text, err := io.ReadAll(io.NewSectionReader(file, 0, 1<<20))
+	for line := range strings.Lines(string(text)) {
+		line, whole := strings.CutSuffix(line, "\n")
+		var word string
+		var a, b, c int64
+		_, _ = fmt.Sscan(line, &word, &a, &b, &c) // lines have from one number to three
+		switch {
+		case !whole:
+		case word == "supervisor" && a > statusVersion:
+			return s, fmt.Errorf("%s is from a later release of sitebox", file.Name())
+		case word == "supervisor":
+			s.supervisor = int(b)
+		case word == "child":
+			s.child = int(a)
+		case word == "failed":
+			doing := strings.TrimPrefix(line, fmt.Sprint("failed ", a, " "))
+			s.Failure, s.Lost = fmt.Sprintf("cannot %s: %v", doing, syscall.Errno(a)), false
+		case word == "exit":
+			wait := syscall.WaitStatus(a)
+			s.Exit, s.Core, s.Ended, s.Lost = api.ExitOf(wait), wait.CoreDump(), api.At(time.UnixMicro(b)), false
+		case word == "used":
+			s.Usage = api.Usage{UserCPU: time.Duration(a) * time.Microsecond, SystemCPU: time.Duration(b) * time.Microsecond, MaxRSS: c << 10}
+		}
+	}
+	return s, err
+}

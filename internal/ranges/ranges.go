@@ -120,6 +120,19 @@ func (s Set) All() iter.Seq[int] {
 	}
 }
 
+// Lowest returns the n lowest numbers, or all if there are fewer.
+func (s Set) Lowest(n int) Set {
+	var lowest Set
+	for _, r := range s {
+		if n <= 0 {
+			break
+		}
+		r.Last = min(r.Last, r.First+n-1)
+		lowest, n = append(lowest, r), n-(r.Last-r.First+1)
+	}
+	return lowest
+}
+
 // Union returns the numbers that are in either set.
 func (s Set) Union(other Set) Set { return normalize(slices.Concat(s, other)) }
 

@@ -1,0 +1,149 @@
+package sched
+
+import (
+	"context"
+	"slices"
+	"syscall"
+
+	"sitebox/internal/api"
+	"sitebox/internal/wire"
+	"sitebox/sched/state"
+)
+
+func (l *leader) request(ctx context.Context, req wire.Request) state.Request {
+	return state.Request{User: req.User, Now: now(), Past: func(ref api.Ref) (succeeded, found bool) {
+		q := &api.HistoryQuery{Filter: api.Filter{Jobs: []api.Ref{ref}}}
+		rows, err := l.history.Find(ctx, q, req.User)
+		if err != nil {
+			return false, true // better that the job waits than that it runs after a failure
+		}
+		jobs := state.Account(q, req.User, nil, rows)
+		return !slices.ContainsFunc(jobs, func(j api.Job) bool { return j.State != api.Completed }), len(jobs) > 0
+	}}
+}
+
+func (l *leader) submit(ctx context.Context, req wire.Request, sub *api.Submission) (reply api.Submitted, err error) {
+	var admitted *state.Submission
+	l.read(func(s *state.State) {
+		reply.Cluster = s.Config.Settings.Cluster
+		if answer, again := s.Repeated(keyOf(req)); again {
+			reply.ID = answer.Job
+			return
+		}
+		admitted, reply.Notices, err = s.Admit(sub, l.request(ctx, req))
+		if err == nil && sub.TestOnly {
+			reply.ID = s.NextJob
+			reply.Forecast, reply.Partition, err = s.Trial(admitted.Job, now(), l.responding)
+		}
+	})
+	if err != nil || reply.ID != 0 {
+		return reply, err
+	}
+	effects, err := l.commitFor(req, state.Command{Submit: admitted})
+	if err != nil {
+		return reply, err
+	}
+	reply.ID = effects.Job
+	return reply, nil
+}
+
+func (l *leader) jobs(_ context.Context, req wire.Request, q *api.JobQuery) (list api.JobList, err error) {
+	if err := l.verified(func(s *state.State) {
+		list = api.JobList{Cluster: s.Config.Settings.Cluster, Now: now()}
+		list.Jobs, err = s.Jobs(q, req.User, list.Now, *l.waits.Load())
+	}); err != nil {
+		return list, err
+	}
+	return list, err
+}
+
+func (l *leader) accounts(ctx context.Context, req wire.Request, q *api.HistoryQuery) (list api.JobList, err error) {
+	q.Mine = q.Mine || q.MineByDefault && !req.User.Admin
+	var unsettled []api.Job
+	if err := l.verified(func(s *state.State) {
+		list = api.JobList{Cluster: s.Config.Settings.Cluster, Now: now()}
+		unsettled = s.Unsettled(q.Jobs, list.Now, *l.waits.Load())
+	}); err != nil {
+		return list, err
+	}
+	if _, gap := l.history.Gap(); gap {
+		return list, api.Unreachable("the scheduler, %s, is still fetching the history from the other voters: try again shortly", l.Node)
+	}
+	rows, err := l.history.Find(ctx, q, req.User)
+	list.Jobs = state.Account(q, req.User, unsettled, rows)
+	return list, err
+}
+
+func (l *leader) await(ctx context.Context, req wire.Request, w *api.Wait) (api.JobList, error) {
+	for {
+		progress := l.progress.Next()
+		var reached bool
+		if l.read(func(s *state.State) { reached = s.Reached(*w) }); reached {
+			break
+		}
+		select {
+		case <-progress:
+		case <-l.ctx.Done():
+			return api.JobList{}, notLeader("")
+		case <-ctx.Done():
+			return api.JobList{}, notLeader("") // the agent is stopping, if anyone is there to hear it
+		}
+	}
+	list, err := l.accounts(ctx, req, &api.HistoryQuery{Filter: api.Filter{Jobs: []api.Ref{w.Job}}, Steps: true})
+	if err == nil && len(list.Jobs) == 0 {
+		err = wire.Errorf(wire.NotFound, "Invalid job id specified")
+	}
+	return list, err
+}
+
+func (l *leader) control(ctx context.Context, req wire.Request, c *api.JobControl) (api.Failures, error) {
+	if s := c.Signal; c.Action == api.SendSignal && s.Number == int(syscall.SIGKILL) && s.Step == nil && !s.Batch {
+		c.Action = api.Cancel
+	}
+	command := state.Command{Control: c}
+	switch c.Action {
+	case api.SendSignal:
+		return l.signal(req.User, c)
+	case api.Update:
+		l.amending.Lock()
+		defer l.amending.Unlock()
+		l.read(func(s *state.State) {
+			command = state.Command{Amend: s.Amend(&c.Filter, &c.Change, l.request(ctx, req))}
+		})
+	}
+	effects, err := l.commitFor(req, command)
+	if err != nil {
+		return nil, err
+	}
+	return effects.Failures, nil
+}
+
+// signal goes straight to the nodes, since it changes no state.
+func (l *leader) signal(user api.User, c *api.JobControl) (failures api.Failures, err error) {
+	c.Signal.By = user.UID
+	err = l.verified(func(s *state.State) {
+		failures = s.Signal(&c.Filter, user, func(nodes []string, attempt api.Attempt) (failure *wire.Error) {
+			for _, node := range nodes {
+				if session := l.session(node); session != nil {
+					session.signal(api.AttemptSignal{Attempt: attempt, Signal: c.Signal})
+				} else {
+					failure = wire.Errorf(wire.Failed, "Communication connection failure").Hintf("node %s is not responding, and did not get the signal", node)
+				}
+			}
+			return failure
+		})
+	})
+	return failures, err
+}
+
+func (l *leader) script(_ context.Context, req wire.Request, ref *api.Ref) (script []byte, err error) {
+	if err := l.verified(func(s *state.State) {
+		var hash state.Hash
+		if hash, err = s.ScriptOf(*ref, req.User); err == nil {
+			script, err = l.blobs.Get(hash)
+		}
+	}); err != nil {
+		return nil, err
+	}
+	return script, err
+}

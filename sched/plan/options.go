@@ -1,0 +1,108 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"sitebox/internal/api"
+	"sitebox/internal/hostlist"
+	"sitebox/internal/settings"
+	"sitebox/internal/units"
+)
+
+// horizon stands in for no limit. It counts from each job's start, so that a
+// newcomer without a limit ends after the running ones, and cannot jump a booking.
+const horizon = 365 * 24 * time.Hour
+
+// End returns when the planner expects a job with that limit to be over.
+func End(start api.Time, limit time.Duration) api.Time { return start.Add(min(limit, horizon)) }
+
+// LastStart returns the last moment at which a job can start and still meet its deadline.
+func LastStart(spec *api.Spec) api.Time {
+	length := cmp.Or(spec.TimeMin, spec.TimeLimit)
+	if length == 0 || length == units.Unlimited {
+		length = time.Minute // such a job gets whatever time is left
+	}
+	return spec.Deadline.Add(-length)
+}
+
+// MaxTime returns the longest limit that a partition allows.
+func MaxTime(p *settings.Partition) time.Duration { return cmp.Or(p.MaxTime.Std(), units.Unlimited) }
+
+// TimeLimit returns the limit that a job has in a partition. It may be more than the partition allows.
+func TimeLimit(spec *api.Spec, p *settings.Partition) time.Duration {
+	limit := cmp.Or(spec.TimeLimit, p.DefaultTime.Std(), MaxTime(p))
+	if spec.TimeMin > 0 && spec.TimeMin <= MaxTime(p) {
+		return min(limit, MaxTime(p))
+	}
+	return limit
+}
+
+// option is one way to run a job: in this partition, for this long, on some of these nodes.
+type option struct {
+	partition string
+	limit     time.Duration
+	nodes     []int
+}
+
+// options lists the ways in which a job could run if no other job did. With none, it says why.
+func (p *pass) options(job *api.Job, d *Demand) (options []option, reason string) {
+	for _, name := range job.Spec.Partitions {
+		more, why := p.optionsIn(p.site.partition(name), job.Spec, d)
+		options, reason = append(options, more...), cmp.Or(reason, why)
+	}
+	if len(options) > 0 {
+		return options, ""
+	}
+	return nil, reason
+}
+
+func (p *pass) optionsIn(part *Partition, spec *api.Spec, d *Demand) (options []option, reason string) {
+	switch {
+	case part == nil || part.State == settings.Inactive:
+		return nil, PartitionInactive
+	case !part.State.Starts():
+		return nil, PartitionDown
+	case TimeLimit(spec, part.Partition) > MaxTime(part.Partition):
+		return nil, PartitionTimeLimit
+	case part.MaxNodes > 0 && d.minNodes > part.MaxNodes, d.minNodes < part.MinNodes:
+		return nil, PartitionNodeLimit
+	}
+	for name, count := range d.Licenses {
+		if count > p.site.Licenses[name] {
+			return nil, Licenses
+		}
+	}
+	limit := TimeLimit(spec, part.Partition)
+	if spec.Deadline != 0 {
+		limit = min(limit, spec.Deadline.Sub(p.now).Truncate(time.Second))
+	}
+	reason = BadConstraints
+	for _, nodes := range d.candidates(p.site, part) {
+		up := slices.DeleteFunc(slices.Clone(nodes), func(n int) bool { return !p.site.Nodes[n].Up })
+		if d.fitIdle(p.site, up) != nil {
+			options = append(options, option{part.Name, limit, up})
+		} else if d.fitIdle(p.site, nodes) != nil {
+			reason = NodeNotAvailable + ", UnavailableNodes:" + p.site.unavailable(nodes)
+		}
+	}
+	return options, reason
+}
+
+func (s *Site) partition(name string) *Partition {
+	if i := slices.IndexFunc(s.Partitions, func(p Partition) bool { return p.Name == name }); i >= 0 {
+		return &s.Partitions[i]
+	}
+	return nil
+}
+
+func (s *Site) unavailable(nodes []int) string {
+	var names []string
+	for _, n := range nodes {
+		if !s.Nodes[n].Up {
+			names = append(names, s.Nodes[n].Name)
+		}
+	}
+	return hostlist.Fold(names)
+}

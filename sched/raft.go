@@ -1,0 +1,72 @@
+package sched
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"sitebox/gossip"
+)
+
+const (
+	// electionTimeout gives a fail-over of about a second. A fifth of it brings needless elections on a busy machine.
+	electionTimeout = 500 * time.Millisecond
+	// transportTimeout bounds one exchange between replicas.
+	transportTimeout = 5 * time.Second
+)
+
+func raftConfig(id string, log *slog.Logger) *raft.Config {
+	c := raft.DefaultConfig()
+	c.LocalID = raft.ServerID(id)
+	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
+	c.CommitTimeout = 250 * time.Millisecond // only followers wait for it, and nothing waits for them
+	c.BatchApplyCh, c.MaxAppendEntries = true, 256
+	c.SnapshotInterval = 24 * time.Hour // the replica takes its own: see compact
+	c.ShutdownOnRemove = false
+	c.Logger = raftLogger(log)
+	return c
+}
+
+// raftLogger passes Raft's log on at the debug level. It reports every missed
+// heartbeat as an error, whereas the replica logs what an operator needs to know.
+func raftLogger(log *slog.Logger) hclog.Logger {
+	if log == nil || !log.Enabled(context.Background(), slog.LevelDebug) {
+		return hclog.New(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
+	}
+	return hclog.FromStandardLogger(slog.NewLogLogger(log.Handler(), slog.LevelDebug), &hclog.LoggerOptions{Name: "raft", Level: hclog.Info})
+}
+
+// raftStream carries Raft over the mesh. Each replica has a protocol of its own,
+// so that what is meant for a node's earlier replica never reaches its present one.
+type raftStream struct {
+	net.Listener
+	mesh *gossip.Mesh
+	id   string
+}
+
+func raftProtocol(id string) gossip.Protocol { return gossip.Protocol("sitebox-raft/1/" + id) }
+
+func newTransport(mesh *gossip.Mesh, id string, log hclog.Logger) *raft.NetworkTransport {
+	return raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream:  raftStream{mesh.Listen(raftProtocol(id)), mesh, id},
+		MaxPool: 3, Timeout: transportTimeout, Logger: log, MsgpackUseNewTimeFormat: true,
+	})
+}
+
+func (s raftStream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	return s.mesh.Dial(ctx, nodeOf(address), raftProtocol(string(address)))
+}
+
+func (s raftStream) Addr() net.Addr { return raftAddress(s.id) }
+
+type raftAddress string
+
+func (raftAddress) Network() string  { return "sitebox" }
+func (a raftAddress) String() string { return string(a) }

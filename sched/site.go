@@ -1,0 +1,158 @@
+package sched
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"sitebox/gossip"
+	"sitebox/internal/api"
+	"sitebox/internal/settings"
+	"sitebox/internal/wire"
+	"sitebox/sched/state"
+)
+
+func (l *leader) site(context.Context, wire.Request, *wire.None) (info api.SiteInfo, err error) {
+	err = l.verified(func(s *state.State) { info = s.Site(now()) })
+	info.Scheduler = l.Node
+	for i := range info.Nodes {
+		n := &info.Nodes[i]
+		n.Responding = l.responding(n.Name)
+		if m, ok := l.Peers.Mesh.Member(n.Name); ok {
+			beacon := api.ReadBeacon(m.Meta)
+			n.Address, n.Load, n.Version = m.Address.Addr().String(), beacon.Load, beacon.Version
+		}
+	}
+	return info, err
+}
+
+// administer commits a command that only an administrator may give, and logs who gave it.
+func (l *leader) administer(req wire.Request, what string, c state.Command) (wire.None, error) {
+	if !req.User.Admin {
+		return wire.None{}, adminOnly(what)
+	}
+	_, err := l.commitFor(req, c)
+	if err == nil {
+		l.Log.Info("done by an administrator: "+what, "user", req.User.Name, "from", req.User.Node)
+	}
+	return wire.None{}, err
+}
+
+func adminOnly(what string) error { return api.Denied("only an administrator may %s: use sudo", what) }
+
+func (l *leader) configure(_ context.Context, req wire.Request, c *api.Configuration) (none wire.None, err error) {
+	const what = "change the settings"
+	if !req.User.Admin {
+		return none, adminOnly(what)
+	}
+	if err := c.Settings.Check(); err != nil {
+		return none, wire.Errorf(wire.Invalid, "%v", err)
+	}
+	l.read(func(s *state.State) {
+		for _, name := range c.Settings.PinnedVoters {
+			if peer, ok := s.Peer(name); !ok || peer.SubmitOnly {
+				err = wire.Errorf(wire.Invalid, "pinned_voters names %s, which is not a node that runs jobs", name)
+			}
+		}
+	})
+	if err != nil {
+		return none, err
+	}
+	return l.administer(req, what, state.Command{Configure: c})
+}
+
+func (l *leader) updateNodes(_ context.Context, req wire.Request, c *api.NodeChange) (none wire.None, err error) {
+	outOfService := c.State == api.DrainNode || c.State == api.DownNode
+	if req.User.Admin && outOfService && (c.Reason == nil || strings.TrimSpace(*c.Reason) == "") {
+		return none, wire.Errorf(wire.Invalid, "You must specify a reason when DOWNING or DRAINING a node. Request denied")
+	}
+	if _, err := l.administer(req, "change "+strings.Join(c.Nodes, ","), state.Command{Nodes: c}); err != nil {
+		return none, err
+	}
+	for _, node := range c.Nodes {
+		if c.State == api.DownNode && !l.responding(node) { // it is not going to say that its jobs have ended
+			if _, err := l.commit(state.Command{Lose: node}); err != nil {
+				return none, err
+			}
+		}
+	}
+	return none, nil
+}
+
+func (l *leader) readCatalogue(context.Context, wire.Request, *wire.None) (c api.Catalogue, err error) {
+	err = l.verified(func(s *state.State) { c = s.Catalogue })
+	return c, err
+}
+
+func (l *leader) editCatalogue(_ context.Context, req wire.Request, edit *api.CatalogueEdit) (wire.None, error) {
+	return l.administer(req, "change the module catalogue", state.Command{Catalogue: edit})
+}
+
+func (l *leader) authority() (a gossip.Authority, err error) {
+	var stored []byte
+	if err := l.verified(func(s *state.State) { stored = s.Authority }); err != nil {
+		return a, err
+	}
+	return a, wire.Unmarshal(stored, &a)
+}
+
+// token names the machine on which it was asked for, which its user knows to be on, and then the scheduler's.
+func (l *leader) token(_ context.Context, req wire.Request, lifetime *time.Duration) (string, error) {
+	if !req.User.Admin {
+		return "", adminOnly("make a join token")
+	}
+	authority, err := l.authority()
+	if err != nil {
+		return "", err
+	}
+	addresses := l.Peers.Mesh.Addresses()
+	if m, ok := l.Peers.Mesh.Member(req.User.Node); ok && !slices.Contains(addresses, m.Address) {
+		addresses = append([]netip.AddrPort{m.Address}, addresses...)
+	}
+	l.Log.Info("a join token was made", "user", req.User.Name, "from", req.User.Node, "lifetime", *lifetime)
+	return authority.Token(time.Now().Add(*lifetime), addresses), nil
+}
+
+func (l *leader) admit(_ context.Context, _ wire.Request, app *gossip.Application) (admission gossip.Admission, err error) {
+	authority, err := l.authority()
+	if err != nil {
+		return admission, err
+	}
+	if err := authority.Check(*app, time.Now()); err != nil {
+		return admission, err
+	}
+	l.read(func(s *state.State) { admission.Cluster, err = s.Config.Settings.Cluster, vetApplicant(s, app) })
+	if err != nil || app.CheckOnly {
+		return admission, err
+	}
+	peer := api.Peer{Name: app.Name, Key: app.Key, Address: app.Address, SubmitOnly: app.SubmitOnly}
+	if _, err := l.commit(state.Command{Join: &peer}); err != nil {
+		return admission, err
+	}
+	l.read(func(s *state.State) {
+		admission.Roster = s.Roster
+		peer, _ = s.Peer(app.Name)
+	})
+	l.Log.Info("a machine has joined", "node", peer.Name, "address", peer.Address)
+	admission.Credentials, err = authority.Certify(peer)
+	return admission, err
+}
+
+func vetApplicant(s *state.State, app *gossip.Application) error {
+	if err := settings.CheckName("node", app.Name); err != nil {
+		return wire.AsError(err).Hintf("choose another with --node NAME")
+	}
+	if app.Owner != s.Owner {
+		advice := "run join as " + s.Owner + ", without sudo"
+		if s.Owner == "root" {
+			advice = "run join with sudo"
+		}
+		return wire.Errorf(wire.Denied, "the cluster belongs to %s, and this node would belong to %s", s.Owner, app.Owner).Hintf("%s", advice)
+	}
+	if err := s.CheckName(app.Name, app.Key); err != nil {
+		return err
+	}
+	return nil
+}

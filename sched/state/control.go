@@ -1,0 +1,188 @@
+package state
+
+import (
+	"sitebox/internal/api"
+	"sitebox/internal/wire"
+)
+
+func unknownJob() *wire.Error { return wire.Errorf(wire.NotFound, "Invalid job id specified") }
+
+func alreadyFinished() *wire.Error { return wire.Errorf(wire.Finished, "Job has already finished") }
+
+func notPending() *wire.Error {
+	return wire.Errorf(wire.Conflict, "Job is no longer pending execution")
+}
+
+func stillPending() *wire.Error { return wire.Errorf(wire.Conflict, "Job is pending execution") }
+
+func disabled(hint string) *wire.Error {
+	return wire.Errorf(wire.Conflict, "Requested operation is presently disabled").Hintf("%s", hint)
+}
+
+// each acts on the jobs that a filter picks and the user may touch, and lists where that failed.
+// An id that names an array fails for an ended task only if it could act on none.
+func (s *State) each(filter *api.Filter, user api.User, act func(r *record, ref api.Ref) *wire.Error) (failures api.Failures) {
+	m := newMatcher(filter, user)
+	if len(filter.Jobs) == 0 {
+		for _, r := range inOrder(s.jobs) {
+			if !r.settled() && user.May(r.User) && m.matches(&r.Job) {
+				if err := act(r, api.Ref{ID: r.ID}); err != nil && err.Code != wire.Finished {
+					failures = append(failures, api.Failure{Job: r.Ref(), Error: err})
+				}
+			}
+		}
+		return failures
+	}
+	for _, ref := range filter.Jobs {
+		records := s.named(ref)
+		var failure *wire.Error
+		var done bool
+		if len(records) == 0 {
+			failure = unknownJob()
+		}
+		for _, r := range records {
+			if !user.May(r.User) {
+				failure = api.Denied("job %s belongs to %s", ref, r.User.Name)
+			} else if !m.matches(&r.Job) {
+				continue
+			} else if err := act(r, ref); err == nil {
+				done = true
+			} else if failure == nil || failure.Code == wire.Finished {
+				failure = err
+			}
+		}
+		if failure != nil && (!done || failure.Code != wire.Finished && failure.Code != wire.Conflict) {
+			failures = append(failures, api.Failure{Job: ref, Error: failure})
+		}
+	}
+	return failures
+}
+
+func (s *State) control(c *api.JobControl, user api.User) {
+	s.effects.Failures = s.each(&c.Filter, user, func(r *record, ref api.Ref) *wire.Error {
+		if r.State.Ended() && !r.Again && c.Action != api.Requeue && c.Action != api.RequeueHold {
+			return alreadyFinished()
+		}
+		switch c.Action {
+		case api.Cancel:
+			r = s.narrow(r, ref)
+			s.end(r, api.Cancelled, func() { r.CancelledBy, r.Again = &user.UID, false })
+		case api.HoldJob, api.HoldForUser:
+			s.hold(s.narrow(r, ref), holdBy(user, c.Action, r.Hold))
+		case api.Release:
+			return s.unhold(s.narrow(r, ref), user)
+		case api.Requeue, api.RequeueHold:
+			return s.requeue(r, ref, c.Action == api.RequeueHold)
+		case api.Suspend, api.Resume:
+			return s.pause(r, user, c.Action == api.Suspend)
+		case api.Finish:
+			return s.finish(r, c.Exit, user)
+		default:
+			return wire.Errorf(wire.Invalid, "unknown action %q", c.Action)
+		}
+		return nil
+	})
+}
+
+// holdBy returns the hold that a user puts on a job. An owner cannot turn an administrator's into their own.
+func holdBy(user api.User, action api.Action, before api.Hold) api.Hold {
+	switch {
+	case !user.Admin:
+		return max(before, api.HeldByUser)
+	case action == api.HoldForUser:
+		return api.HeldByUser
+	}
+	return api.HeldByAdmin
+}
+
+// hold keeps a job from starting. On one that runs, it takes effect if the job is requeued.
+func (s *State) hold(r *record, by api.Hold) {
+	s.change(r, func() {
+		r.Hold, r.Priority = by, 0
+		s.markEligible(r)
+	})
+}
+
+func (s *State) unhold(r *record, user api.User) *wire.Error {
+	if r.Hold == api.HeldByAdmin && !user.Admin {
+		return api.Denied("an administrator has held job %s, and only one can release it", r.Ref())
+	}
+	if r.Hold != 0 {
+		s.change(r, func() {
+			r.Hold, r.Priority = 0, priority(r.Spec)
+			s.markEligible(r)
+		})
+	}
+	return nil
+}
+
+func (s *State) requeue(r *record, ref api.Ref, hold bool) *wire.Error {
+	switch {
+	case r.Spec.Interactive:
+		return wire.Errorf(wire.Conflict, "Only batch jobs are accepted or processed")
+	case r.Spec.NoRequeue || r.Context == Hash{}:
+		return disabled("the job was submitted with --no-requeue")
+	case r.State == api.Pending:
+		return stillPending()
+	}
+	r = s.narrow(r, ref)
+	if hold {
+		s.hold(r, max(r.Hold, api.HeldByUser))
+	}
+	switch {
+	case r.active():
+		s.end(r, api.Requeued, func() { r.Again = true })
+	case r.settled():
+		s.restart(r)
+	default:
+		r.Again = true
+	}
+	return nil
+}
+
+func (s *State) pause(r *record, user api.User, suspend bool) *wire.Error {
+	switch {
+	case !user.Admin:
+		return api.Denied("only an administrator may suspend or resume a job")
+	case !r.active():
+		return stillPending()
+	case suspend && r.State == api.Suspended:
+		return disabled("the job is already suspended")
+	case !suspend && r.State == api.Running:
+		return wire.Errorf(wire.Conflict, "Job is not suspended")
+	}
+	s.change(r, func() {
+		s.stopPause(r)
+		if r.State = api.Running; suspend {
+			r.State, r.SuspendedAt = api.Suspended, s.now
+		}
+	})
+	return nil
+}
+
+// finish gives back an allocation. A batch job's result comes from its supervisor alone.
+func (s *State) finish(r *record, exit api.Exit, user api.User) *wire.Error {
+	switch {
+	case !r.Spec.Interactive:
+		return disabled("a batch job ends with its script, or by scancel")
+	case r.State == api.Pending:
+		s.end(r, api.Cancelled, func() { r.CancelledBy = &user.UID })
+	default:
+		state, reason, _ := outcomeOf(exit)
+		s.end(r, state, func() { r.Reason, r.Exit = reason, exit })
+	}
+	return nil
+}
+
+// Signal offers each running job that a filter picks to deliver, with its nodes. It changes nothing.
+func (s *State) Signal(filter *api.Filter, user api.User, deliver func(nodes []string, a api.Attempt) *wire.Error) api.Failures {
+	return s.each(filter, user, func(r *record, _ api.Ref) *wire.Error {
+		switch {
+		case r.State.Ended():
+			return alreadyFinished()
+		case !r.active():
+			return stillPending()
+		}
+		return deliver(r.Busy, r.Attempt())
+	})
+}

@@ -1,0 +1,168 @@
+package state
+
+import (
+	"maps"
+
+	"sitebox/internal/api"
+	"sitebox/internal/wire"
+	"sitebox/sched/plan"
+)
+
+// Waits is the planner's last word on the jobs that wait.
+type Waits = map[*plan.Class]plan.Wait
+
+// candidates returns the records that refs name, or all if there are none. The caller must not change the map.
+func (s *State) candidates(refs []api.Ref) map[api.JobID]*record {
+	if len(refs) == 0 {
+		return s.jobs
+	}
+	found := map[api.JobID]*record{}
+	for _, ref := range refs {
+		for _, r := range s.named(ref) {
+			found[r.ID] = r
+		}
+	}
+	return found
+}
+
+// Jobs answers a query about the queue.
+func (s *State) Jobs(q *api.JobQuery, caller api.User, now api.Time, waits Waits) ([]api.Job, error) {
+	if len(q.Jobs) == 1 && s.jobs[q.Jobs[0].ID] == nil && s.arrays[q.Jobs[0].ID] == nil {
+		return nil, unknownJob()
+	}
+	m, p := newMatcher(&q.Filter, caller), newPicker(q.Jobs)
+	var jobs []api.Job
+	for _, r := range s.candidates(q.Jobs) {
+		if !m.matches(&r.Job) {
+			continue
+		}
+		if job := r.view(now, waits); p.pick(&job) {
+			if !q.Steps {
+				job.Steps = nil
+			}
+			jobs = append(jobs, job)
+		}
+	}
+	sortJobs(jobs)
+	return jobs, nil
+}
+
+// Unsettled lists the jobs that are not yet in the history: those that refs name, or all.
+func (s *State) Unsettled(refs []api.Ref, now api.Time, waits Waits) (jobs []api.Job) {
+	for _, r := range s.candidates(refs) {
+		if !r.settled() {
+			jobs = append(jobs, r.view(now, waits))
+		}
+	}
+	return jobs
+}
+
+// view returns a job as people see it, with the reason that it waits.
+func (r *record) view(now api.Time, waits Waits) api.Job {
+	job := r.Job
+	switch {
+	case r.State != api.Pending:
+	case r.Hold == api.HeldByUser:
+		job.Reason = "JobHeldUser"
+	case r.Hold == api.HeldByAdmin:
+		job.Reason = "JobHeldAdmin"
+	case hopeless(&job):
+		job.Reason = "DependencyNeverSatisfied"
+	case len(r.Depends) > 0:
+		job.Reason = "Dependency"
+	case r.class == nil:
+		job.Reason = plan.BadConstraints
+	case r.Spec.Begin > now:
+		job.Reason = plan.BeginTime
+	default:
+		wait := waits[r.class]
+		if job.Reason = wait.ReasonFor(r.ID); wait.First == r.ID {
+			job.Forecast.Start, job.Forecast.Where = wait.Start, wait.Where
+		}
+	}
+	if r.State == api.Pending && r.Spec.Begin > now {
+		job.Forecast.Start = r.Spec.Begin
+	}
+	return job
+}
+
+// Reached reports whether a job has got as far as is waited for. One that has left memory has.
+func (s *State) Reached(w api.Wait) bool {
+	p := s.progress(w.Job)
+	return p.done || w.Start && p.started
+}
+
+// ScriptOf returns the name of a job's script, to a user who may read it.
+func (s *State) ScriptOf(ref api.Ref, user api.User) (Hash, error) {
+	records := s.named(ref)
+	switch {
+	case len(records) == 0:
+		return Hash{}, unknownJob()
+	case !user.May(records[0].User):
+		return Hash{}, api.Denied("job %s belongs to %s", ref, records[0].User.Name)
+	case records[0].Spec.Interactive:
+		return Hash{}, wire.Errorf(wire.NotFound, "Job script not specified").Hintf("job %s is interactive", ref)
+	}
+	return records[0].Script, nil
+}
+
+// Assignment is a job that holds part of a node.
+type Assignment struct {
+	// Job comes without its steps.
+	Job             api.Job
+	Script, Context Hash
+}
+
+// Assigned lists what a node should know of, by job id.
+func (s *State) Assigned(name string) (assigned []Assignment) {
+	if n := s.nodes[name]; n != nil {
+		for _, r := range inOrder(n.jobs) {
+			a := Assignment{r.Job, r.Script, r.Context}
+			a.Job.Steps = nil
+			assigned = append(assigned, a)
+		}
+	}
+	return assigned
+}
+
+// Unlost names the nodes that have not been given up for lost.
+func (s *State) Unlost() (names []string) {
+	for _, n := range s.nodeOrder {
+		if n.LostAt == 0 {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}
+
+// Site describes the site, less what only gossip and the sessions know.
+func (s *State) Site(now api.Time) api.SiteInfo {
+	info := api.SiteInfo{Now: now, Configuration: s.Config, LicensesUsed: maps.Clone(s.licenses), Running: len(s.running)}
+	for _, count := range s.queued {
+		info.Waiting += count
+	}
+	info.Waiting -= info.Running
+	for _, a := range s.arrays { // each waiting record has been counted as one task
+		ended := a.Succeeded.Union(a.Failed)
+		info.Waiting += a.All.Len() - ended.Len() - a.live
+	}
+	for _, n := range s.nodeOrder {
+		used := n.used()
+		status := api.NodeStatus{Node: n.Node, UsedCPUs: used.CPUs, UsedMemory: used.Memory, UsedGPUs: used.GPUs}
+		for _, r := range n.jobs {
+			status.Completing = status.Completing || !r.active()
+		}
+		if n.LostAt != 0 {
+			if status.Down = true; n.Reason == "" {
+				status.Reason, status.ReasonBy, status.ReasonAt = "Not responding", s.Owner, n.LostAt
+			}
+		}
+		info.Nodes = append(info.Nodes, status)
+	}
+	for _, p := range s.Config.Settings.Partitions {
+		for _, i := range s.members(&p) {
+			info.Nodes[i].Partitions = append(info.Nodes[i].Partitions, p.Name)
+		}
+	}
+	return info
+}

@@ -1,0 +1,211 @@
+// Package state is the replicated state machine: everything that a cluster must not lose.
+//
+// It is pure. [State.Apply] reads no clock, dice or map order, so every replica
+// that applies the same commands holds the same state. Judgement that may differ
+// between releases, such as whether a request can be met, is passed by the leader
+// beforehand ([State.Admit], [State.Amend]), and the command records the outcome.
+//
+// A job's life:
+//
+//	Pending -> Running <-> Suspended -> an ended state, nodes still busy -> settled
+//	   ^                                                                      |
+//	   +------------------------------ requeued ------------------------------+
+//
+// Settling an attempt frees its last node and yields its row for the history.
+package state
+
+import (
+	"crypto/sha256"
+	"maps"
+	"slices"
+
+	"sitebox/internal/api"
+	"sitebox/internal/wire"
+	"sitebox/sched/plan"
+)
+
+// State is not safe for use while Apply runs. Its other methods only read.
+type State struct {
+	core
+
+	nodes  map[string]*node
+	jobs   map[api.JobID]*record
+	arrays map[api.JobID]*array
+
+	// The rest follows from the above, and is kept by index and unindex.
+	nodeOrder  []*node
+	classes    map[classKey]*plan.Class
+	dependents index[api.JobID]
+	singletons index[nameKey]
+	queued     map[string]int // unsettled records, by user
+	licenses   map[string]int // in use
+	running    map[api.JobID]*record
+	answers    map[string]Answer
+
+	// now and effects belong to the command being applied.
+	now     api.Time
+	effects Effects
+}
+
+// core is the part of the state that a snapshot holds in one piece.
+type core struct {
+	// Epoch rises when a cluster is made again from a copy.
+	Epoch     uint64
+	Owner     string
+	Authority []byte
+	Roster    api.Roster
+	Config    api.Configuration
+	Catalogue api.Catalogue
+	NextJob   api.JobID
+	// HistoryCursor is the log index of the last command that settled a job.
+	HistoryCursor uint64
+	// Settled and Answered are queues, oldest first, of what is kept for a while.
+	Settled  []settled
+	Answered []answered
+}
+
+// Hash names a script or a context.
+type Hash [sha256.Size]byte
+
+// HashOf returns the name of a blob.
+func HashOf(blob []byte) Hash { return sha256.Sum256(blob) }
+
+// record is a job with what only the scheduler knows of it.
+type record struct {
+	api.Job
+	// Script and Context are dropped once the job cannot run again.
+	Script  Hash `cbor:"101,keyasint,omitzero"`
+	Context Hash `cbor:"102,keyasint,omitzero"`
+	// Again sends the job back to the queue when this attempt has settled.
+	Again bool `cbor:"103,keyasint,omitempty"`
+	// Lost is the attempt that went missing with its node, until its replacement starts.
+	Lost *api.Job `cbor:"104,keyasint,omitempty"`
+
+	class *plan.Class
+}
+
+// New returns the state before any command.
+func New() *State {
+	return &State{
+		nodes:      map[string]*node{},
+		jobs:       map[api.JobID]*record{},
+		arrays:     map[api.JobID]*array{},
+		classes:    map[classKey]*plan.Class{},
+		dependents: index[api.JobID]{},
+		singletons: index[nameKey]{},
+		queued:     map[string]int{},
+		licenses:   map[string]int{},
+		running:    map[api.JobID]*record{},
+		answers:    map[string]Answer{},
+	}
+}
+
+func (r *record) active() bool  { return r.State == api.Running || r.State == api.Suspended }
+func (r *record) settled() bool { return r.State.Ended() && len(r.Busy) == 0 }
+
+// respec changes a job's Spec, which the other tasks of its array may share.
+func (r *record) respec(edit func(*api.Spec)) {
+	spec := *r.Spec
+	edit(&spec)
+	r.Spec = &spec
+}
+
+// change edits a job and keeps every index true. No job is edited any other way.
+func (s *State) change(r *record, edit func()) {
+	s.unindex(r)
+	edit()
+	s.index(r)
+}
+
+func (s *State) index(r *record) {
+	s.jobs[r.ID] = r
+	s.tally(r, +1)
+	s.enqueue(r)
+	s.watch(r, index[api.JobID].add, index[nameKey].add)
+	if len(r.Busy) > 0 {
+		s.running[r.ID] = r
+	}
+	for _, name := range r.Busy {
+		s.nodes[name].jobs[r.ID] = r
+		s.effects.Nodes = append(s.effects.Nodes, name)
+	}
+	if a := s.arrays[r.Array.ID]; a != nil {
+		a.records[r.ID] = r
+	}
+}
+
+func (s *State) unindex(r *record) {
+	delete(s.jobs, r.ID)
+	s.tally(r, -1)
+	s.dequeue(r)
+	s.watch(r, index[api.JobID].remove, index[nameKey].remove)
+	delete(s.running, r.ID)
+	for _, name := range r.Busy {
+		delete(s.nodes[name].jobs, r.ID)
+		s.effects.Nodes = append(s.effects.Nodes, name)
+	}
+	if a := s.arrays[r.Array.ID]; a != nil {
+		delete(a.records, r.ID)
+	}
+}
+
+// tally adds a job to the counts, or takes it out.
+func (s *State) tally(r *record, sign int) {
+	if r.settled() {
+		return
+	}
+	count(s.queued, r.User.Name, sign)
+	a := s.arrays[r.Array.ID]
+	if a != nil {
+		a.live += sign
+	}
+	if len(r.Busy) == 0 {
+		return
+	}
+	if a != nil {
+		a.running += sign
+	}
+	for name, n := range r.licenses() {
+		count(s.licenses, name, sign*n)
+	}
+}
+
+func (r *record) licenses() map[string]int {
+	counts, _ := plan.ParseLicenses(r.Spec.Need.Licenses) // checked at submission
+	return counts
+}
+
+func count(counts map[string]int, key string, more int) {
+	if counts[key] += more; counts[key] == 0 {
+		delete(counts, key)
+	}
+}
+
+// index finds jobs by a key.
+type index[K comparable] map[K]map[api.JobID]*record
+
+func (x index[K]) add(key K, r *record) {
+	if x[key] == nil {
+		x[key] = map[api.JobID]*record{}
+	}
+	x[key][r.ID] = r
+}
+
+func (x index[K]) remove(key K, r *record) {
+	if delete(x[key], r.ID); len(x[key]) == 0 {
+		delete(x, key)
+	}
+}
+
+// inOrder lists jobs by id, since the order of a map must never matter.
+func inOrder(jobs map[api.JobID]*record) []*record {
+	list := make([]*record, 0, len(jobs))
+	for _, id := range slices.Sorted(maps.Keys(jobs)) {
+		list = append(list, jobs[id])
+	}
+	return list
+}
+
+func invalid(text, hintFormat string, args ...any) *wire.Error {
+	return wire.Errorf(wire.Invalid, "%s", text).Hintf(hintFormat, args...)
+}

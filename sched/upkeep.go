@@ -1,0 +1,141 @@
+package sched
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"sitebox/internal/api"
+	"sitebox/internal/settings"
+	"sitebox/internal/wire"
+	"sitebox/sched/state"
+	"sitebox/sched/store"
+)
+
+const (
+	// retryPause is the wait before trying again something that another node must allow.
+	retryPause = 200 * time.Millisecond
+	// tidyPause lets the rows for the history gather, since they cost far less in batches.
+	tidyPause = 250 * time.Millisecond
+	// scrubPause is the longest that an environment stays on disk once no job needs it.
+	scrubPause = time.Minute
+)
+
+// pause sleeps, and reports whether ctx is still alive.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// tidy writes the history and compacts the log. It sleeps while nothing happens.
+func (r *replica) tidy(ctx context.Context) {
+	var scrub <-chan time.Time
+	var lastFailure string
+	for {
+		scrubbing := false
+		select {
+		case <-ctx.Done():
+			return
+		case <-scrub:
+			scrub, scrubbing = nil, true
+		case <-r.untidy:
+			if !pause(ctx, tidyPause) {
+				return
+			}
+		}
+		var config settings.Settings
+		r.read(func(s *state.State) { config = s.Config.Settings })
+		err := errors.Join(r.history.Flush(), r.compact(ctx, uint64(config.LogEntries), scrubbing))
+		if err != nil && ctx.Err() == nil && err.Error() != lastFailure {
+			r.Log.Error("cannot keep up the replica's files", "error", err)
+			lastFailure = err.Error()
+		}
+		if scrub == nil && (!scrubbing || err != nil) {
+			scrub = time.After(min(scrubPause, max(time.Second, config.KeepEnded.Std())))
+		}
+	}
+}
+
+// compact takes a snapshot if the log has grown past its limit or, when scrubbing,
+// if it holds environments that no job needs. Those go from the whole log, whereas
+// otherwise a tail stays, for a follower that is a little behind.
+func (r *replica) compact(ctx context.Context, limit uint64, scrubbing bool) error {
+	first, err := r.log.FirstIndex()
+	if err != nil {
+		return err
+	}
+	config := r.raft.ReloadableConfig()
+	if scrubbing {
+		r.read(func(s *state.State) { scrubbing = r.leftovers.Load() || r.blobs.Surplus(s.Blobs()) })
+	}
+	switch {
+	case scrubbing:
+		config.TrailingLogs = 0
+	case limit > 0 && first > 0 && r.raft.AppliedIndex() > first+limit:
+		config.TrailingLogs = limit / 8
+	default:
+		return nil
+	}
+	if err := r.raft.ReloadConfig(config); err != nil {
+		return err
+	}
+	err = wait(ctx, r.raft.Snapshot())
+	r.leftovers.Store(err != nil || !scrubbing)
+	if errors.Is(err, raft.ErrNothingNewToSnapshot) {
+		return nil
+	}
+	return err
+}
+
+const fetchHistory wire.Method[store.Gap, store.Page] = "seat.history"
+
+func (s *Seat) historyPage(ctx context.Context, _ wire.Request, gap store.Gap) (store.Page, error) {
+	r := s.current()
+	if r == nil {
+		return store.Page{}, wire.Errorf(wire.NotFound, "this node has no replica")
+	}
+	return r.history.Page(ctx, gap)
+}
+
+// fillHistory fetches from the other replicas the rows that a snapshot skipped.
+func (r *replica) fillHistory(ctx context.Context) {
+	for {
+		gap, open := r.history.Gap()
+		switch {
+		case !open:
+			select {
+			case <-r.gapped:
+			case <-ctx.Done():
+				return
+			}
+		case !r.fetchPage(ctx, gap) && !pause(ctx, time.Second):
+			return
+		}
+	}
+}
+
+func (r *replica) fetchPage(ctx context.Context, gap store.Gap) bool {
+	for _, m := range r.Peers.Mesh.Members() {
+		if !m.Alive || m.Name == r.Node || api.ReadBeacon(m.Meta).Replica == "" {
+			continue
+		}
+		call, cancel := context.WithTimeout(ctx, time.Minute)
+		page, err := fetchHistory.Call(call, r.Peers.Client(m.Name), gap)
+		cancel()
+		if err != nil {
+			continue
+		}
+		if err := r.history.Fill(page); err != nil {
+			r.Log.Error("cannot store the history", "error", err)
+			return false
+		}
+		return true
+	}
+	return false
+}

@@ -1,0 +1,125 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"sitebox/internal/api"
+	"sitebox/internal/getopt"
+)
+
+// Manual is a command's tables. Its parser, its --help and its reference page all come from them.
+type Manual struct {
+	getopt.Command
+	// Sections may be nil. It is a function so that only help pays for it.
+	Sections func() []Section
+}
+
+// Section lists something other than options, such as fields or verbs.
+type Section struct {
+	Title   string
+	Entries []Entry
+}
+
+// Entry is a row of a Section.
+type Entry struct{ Term, Meaning string }
+
+// Help returns the text for --help.
+func (m *Manual) Help() string {
+	text := m.Command.Help()
+	if m.Sections == nil {
+		return text
+	}
+	for _, s := range m.Sections() {
+		text += "\n" + s.Title + ":\n"
+		for _, e := range s.Entries {
+			text += getopt.HelpEntry(e.Term, e.Meaning)
+		}
+	}
+	return text
+}
+
+var (
+	errVersion = errors.New("the version was asked for")
+	errUsage   = errors.New("the usage was asked for")
+)
+
+// Common returns the options that every command has. Parse acts on them.
+// The variables stand in for --clusters, as SLURM_CLUSTERS does.
+func (c *Console) Common(clusterVariables ...string) []getopt.Option {
+	raise := func(err error) getopt.Setter { return func(string) error { return getopt.Verbatim(err) } }
+	return []getopt.Option{
+		getopt.New("-M --clusters --cluster=NAME", "this cluster's name, or all", getopt.List(&c.clusters)).
+			Env("SLURM_CLUSTERS").Env(clusterVariables...),
+		getopt.New("--help", "print this help", raise(getopt.ErrHelp)),
+		getopt.New("--usage", "print one line of help", raise(errUsage)),
+		getopt.New("-V --version", "print the release of Slurm whose behaviour is promised", raise(errVersion)),
+	}
+}
+
+// OneCluster returns options that have no meaning without a federation.
+func OneCluster(specs ...string) []getopt.Option {
+	var options []getopt.Option
+	for _, spec := range specs {
+		options = append(options, getopt.Ignore(spec, "there is one cluster"))
+	}
+	return options
+}
+
+// Parse reads the variables and then the arguments, and returns the operands.
+func (c *Console) Parse(m *Manual, args []string) ([]string, error) {
+	if err := m.ParseEnv(c.LookupEnv); err != nil {
+		return nil, err
+	}
+	return c.ParseArgs(m, args)
+}
+
+// ParseArgs reads the arguments alone. If they ask for help or the version, it prints that and returns Exit(0).
+func (c *Console) ParseArgs(m *Manual, args []string) ([]string, error) {
+	operands, err := m.Command.Parse(args)
+	switch {
+	case errors.Is(err, getopt.ErrHelp):
+		c.Printf("%s", m.Help())
+	case errors.Is(err, errUsage):
+		c.Printf("Usage: %s\n", m.Usage)
+	case errors.Is(err, errVersion):
+		c.PrintVersion()
+	default:
+		return operands, err
+	}
+	return nil, Exit(0)
+}
+
+// PrintVersion prints the line that programs parse and, on a terminal, what really answers.
+func (c *Console) PrintVersion() {
+	c.Printf("slurm %s\n", api.SlurmVersion)
+	if build, ok := debug.ReadBuildInfo(); ok && c.OutTerminal {
+		c.Printf("sitebox %s, which answers to Slurm's commands\n", build.Main.Version)
+	}
+}
+
+// NamesCluster reports whether --clusters was given. It is an error for it to name only clusters other than this one.
+func (c *Console) NamesCluster(name string) (bool, error) {
+	if len(c.clusters) > 0 && !slices.ContainsFunc(c.clusters, func(asked string) bool {
+		return strings.EqualFold(asked, name) || strings.EqualFold(asked, "all") || asked == "-1"
+	}) {
+		return false, fmt.Errorf("No cluster '%s' known by database.\nThe only cluster here is '%s'.", strings.Join(c.clusters, ","), name)
+	}
+	return len(c.clusters) > 0, nil
+}
+
+// NamedCluster is NamesCluster for a command that must know before it acts.
+// It returns the cluster's name, or "" if --clusters was not given.
+func (c *Console) NamedCluster() (string, error) {
+	if len(c.clusters) == 0 {
+		return "", nil
+	}
+	site, err := c.Site()
+	if err == nil {
+		_, err = c.NamesCluster(site.Settings.Cluster)
+	}
+	return site.Settings.Cluster, err
+}

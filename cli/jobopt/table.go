@@ -1,0 +1,196 @@
+package jobopt
+
+import (
+	"fmt"
+	"strings"
+
+	"sitebox/internal/api"
+	"sitebox/internal/getopt"
+	"sitebox/internal/units"
+)
+
+// identity is the options that label a job, or say how to submit it.
+func (o *Options) identity() []getopt.Option {
+	s := &o.Spec
+	return []getopt.Option{
+		o.option("-J --job-name=NAME", "the job's name", getopt.String(&s.Name), "JOB_NAME"),
+		o.option("-A --account=NAME", "the account to record", getopt.String(&s.Account), "ACCOUNT"),
+		o.option("-p --partition=LIST", "run in whichever of these partitions is ready first", getopt.List(&s.Partitions), "PARTITION"),
+		o.option("-q --qos=NAME", "the quality of service; there is only normal", getopt.String(&s.QOS), "QOS"),
+		o.option("--comment=TEXT", "a note to keep with the job", getopt.String(&s.Comment)),
+		o.option("--wckey=KEY", "a label to keep with the job", getopt.String(&s.WCKey), "WCKEY"),
+		o.option("--mail-type=LIST", "recorded only: no mail is sent", func(value string) (err error) {
+			if s.MailType, err = ParseMailTypes(value); len(s.MailType) > 0 {
+				o.Notice("--mail-type is recorded, but no mail is sent")
+			}
+			return err
+		}),
+		o.option("--mail-user=ADDRESS", "recorded only: no mail is sent", getopt.String(&s.MailUser)),
+		o.option("--test-only", "say when and where the job would start, and submit nothing", getopt.Flag(&o.TestOnly)),
+		o.option("-Q --quiet", "print only errors", getopt.Flag(&o.Quiet)),
+		o.option("-v --verbose", "give advice even where standard error is not a terminal", getopt.Flag(&o.Verbose)),
+	}
+}
+
+// timing is the options that say when a job starts and ends.
+func (o *Options) timing() []getopt.Option {
+	s := &o.Spec
+	instant := func(text string) (api.Time, error) { return o.c.Clock().ParseNext(text) }
+	return []getopt.Option{
+		o.option("-t --time=LIMIT", "end the job after M, M:S, H:M:S, D-H, D-H:M or D-H:M:S; 0 is no limit",
+			fixedText("--time", getopt.Parsed(&s.TimeLimit, units.ParseTimeLimit)), "TIMELIMIT"),
+		o.option("--time-min=LIMIT", "accept a limit as short as this, to start sooner",
+			fixedText("--time-min", getopt.Parsed(&s.TimeMin, units.ParseTimeLimit))),
+		o.option("-b --begin=TIME", "start no earlier than 2030-01-31T16:00, 16:00, tomorrow, now+2hours or the like",
+			fixedText("--begin", getopt.Parsed(&s.Begin, instant))),
+		o.option("--deadline=TIME", "give the job up if it cannot end by then", fixedText("--deadline", getopt.Parsed(&s.Deadline, instant))),
+		o.option("-d --dependency=LIST", "wait for after, afterany, afterok, afternotok or aftercorr:ID[:ID...], or singleton; "+
+			"join with a comma for all, or ? for any", getopt.String(&o.Dependency), o.only(Srun, "DEPENDENCY")...),
+		o.option("-H --hold", "wait for scontrol release", getopt.Flag(&o.Hold)),
+		o.option("--nice[=N]", "lower the priority by N, or by 100", getopt.Parsed(&s.Nice, ParseNice)),
+		o.option("--signal=[B:]SIGNAL[@SECONDS]", "signal the steps, or with B: the script, that long (60 s) before the time limit",
+			getopt.Parsed(&s.Warning, parseWarning), "SIGNAL"),
+	}
+}
+
+// size is the options that say how much a job needs.
+func (o *Options) size() []getopt.Option {
+	n := &o.Spec.Need
+	return []getopt.Option{
+		o.option("-N --nodes=MIN[-MAX]", "how many nodes", func(value string) (err error) {
+			n.MinNodes, n.MaxNodes, err = ParseRange(value)
+			return err
+		}, o.only(Srun, "NNODES", "JOB_NUM_NODES")...),
+		o.option("--use-min-nodes", "take the least of a range of nodes", getopt.Flag(&o.useMinNodes), "USE_MIN_NODES"),
+		o.option("-n --ntasks=N", "how many tasks", getopt.Int(&n.Tasks, 1), o.only(Srun, "NPROCS", "NTASKS")...),
+		o.option("--ntasks-per-node --tasks-per-node=N", "tasks on each node or, with --ntasks, the most on any",
+			getopt.Int(&n.TasksPerNode, 1), o.only(Srun, "NTASKS_PER_NODE")...),
+		o.option("--ntasks-per-gpu=N", "tasks for each GPU", getopt.Int(&o.tasksPerGPU, 1)),
+		o.option("-c --cpus-per-task=N", "CPUs for each task", getopt.Int(&n.CPUsPerTask, 1)).Env(o.only(Srun, "SRUN_CPUS_PER_TASK")...),
+		o.option("--cpus-per-gpu=N", "CPUs for each GPU", getopt.Int(&n.CPUsPerGPU, 1), "CPUS_PER_GPU"),
+		o.option("--mincpus=N", "the fewest CPUs on each node", getopt.Int(&n.MinCPUs, 0)),
+		o.option("-O --overcommit", "let a node's tasks share one task's CPUs", getopt.Flag(&n.Overcommit), "OVERCOMMIT"),
+		o.option("--mem=SIZE", "memory on each node, in megabytes or with K, M, G or T; 0 is all of it",
+			o.memory("--mem", api.PerNode), "MEM_PER_NODE"),
+		o.option("--mem-per-cpu=SIZE", "memory for each CPU", o.memory("--mem-per-cpu", api.PerCPU), "MEM_PER_CPU"),
+		o.option("--mem-per-gpu=SIZE", "memory for each GPU", o.memory("--mem-per-gpu", api.PerGPU), "MEM_PER_GPU"),
+		o.option("--tmp=SIZE", "the least scratch disk that each node must have", fixedText("--tmp", getopt.Parsed(&n.TmpDisk, units.ParseMemory))),
+		o.option("-G --gpus=[TYPE:]N", "GPUs for the whole job", getopt.Parsed(&o.gpus, parseGPUs), "GPUS"),
+		o.option("--gpus-per-node=[TYPE:]N", "GPUs on each node", getopt.Parsed(&o.gpusPerNode, parseGPUs), "GPUS_PER_NODE"),
+		o.option("--gpus-per-task=[TYPE:]N", "GPUs for each task", getopt.Parsed(&o.gpusPerTask, parseGPUs), "GPUS_PER_TASK"),
+		o.option("--gres=gpu[:TYPE][:N]", "GPUs on each node, or none", func(value string) error {
+			o.gres, o.NoGres = value, strings.EqualFold(value, "none")
+			return nil
+		}, "GRES"),
+		o.option("--tres-per-task=LIST", "cpu=N and gres/gpu[:TYPE]=N for each task", o.setPerTask, "TRES_PER_TASK"),
+		o.option("-L --licenses=NAME[:N],...", "licences to hold while the job runs", getopt.String(&n.Licenses)),
+	}
+}
+
+// placement is the options that say where a job runs.
+func (o *Options) placement() []getopt.Option {
+	n := &o.Spec.Need
+	return []getopt.Option{
+		o.option("-C --constraint=EXPRESSION", "features that the nodes must have, joined by & and |", getopt.String(&n.Constraint), "CONSTRAINT"),
+		o.option("-w --nodelist=LIST", "nodes that the job must have, or the path of a file of them", getopt.Parsed(&n.Nodes, Hosts)),
+		o.option("-F --nodefile=FILE", "a file of nodes that the job must have", getopt.Parsed(&n.Nodes, hostFile)),
+		o.option("-x --exclude=LIST", "nodes to keep off, or the path of a file of them", getopt.Parsed(&n.Exclude, Hosts)),
+		o.option("--exclusive[=user|mcs]", "take whole nodes, whatever the value", func(value string) error {
+			if n.Exclusive = true; value != "" && value != "user" && value != "mcs" && value != "exclusive" && value != "1" {
+				return fmt.Errorf("%.40q is neither user nor mcs", value)
+			}
+			return nil
+		}, "EXCLUSIVE"),
+		o.option("--spread-job", "spread the tasks over as many nodes as possible", getopt.Flag(&n.Spread), "SPREAD_JOB"),
+		o.option("-m --distribution=METHOD", "how steps deal tasks to nodes: block, cyclic, plane=N or arbitrary; "+
+			"what follows a colon or comma has no effect", o.setDistribution, "DISTRIBUTION"),
+	}
+}
+
+// inheritance is the options that say what a job finds around it.
+func (o *Options) inheritance() []getopt.Option {
+	export := map[Command][]string{Sbatch: {"SBATCH_EXPORT"}, Srun: {"SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV"}}[o.command]
+	return []getopt.Option{
+		o.option("-D --chdir --workdir=DIRECTORY", "where the job runs", getopt.String(&o.Spec.WorkDir), o.only(Srun, "REMOTE_CWD", "WORKING_DIR")...),
+		o.option("--export=LIST", "which variables the job gets: ALL, NONE, NIL, or [ALL,]NAME[=VALUE],...", o.setExport).Env(export...),
+		o.option("--propagate[=LIST]", "which soft limits the job inherits: ALL, NONE, or names such as STACK", o.setPropagate),
+	}
+}
+
+// ignore makes an option that changes nothing, and tells a terminal so. If it has
+// a variable, that has the command's prefix coming in, and SLURM_ going out to the job.
+func (o *Options) ignore(spec, why string, variable ...string) getopt.Option {
+	option := getopt.Ignore(spec, why).Env(o.variables(variable...)...)
+	option.Set = func(value string) error {
+		for _, name := range variable {
+			o.pass("SLURM_"+name, value)
+		}
+		if !o.readingEnv {
+			o.Notice(fmt.Sprintf("%s has no effect: %s", option.Name(), why))
+		}
+		return nil
+	}
+	return option
+}
+
+// meaningless is the options that scripts carry from larger clusters, and that a job can do without.
+func (o *Options) meaningless() []getopt.Option {
+	const (
+		cores   = "jobs get whole cores, on any socket"
+		binding = "tasks are not bound within what their job holds"
+		clocks  = "clock rates are left to the machine"
+		network = "the network has no known layout"
+	)
+	return []getopt.Option{
+		o.ignore("--acctg-freq=INTERVAL", "usage is not sampled"),
+		o.ignore("--contiguous", network),
+		o.ignore("-S --core-spec=N", "no cores are set aside"),
+		o.ignore("--cores-per-socket=N", cores),
+		o.ignore("--cpu-freq=RANGE", clocks),
+		o.ignore("--delay-boot=MINUTES", "nodes are not rebooted for jobs"),
+		o.ignore("--extra=TEXT", "only --comment and --wckey are kept"),
+		o.ignore("-B --extra-node-info=S[:C[:T]]", cores),
+		o.ignore("--gpu-bind=TYPE", binding, "GPU_BIND"),
+		o.ignore("--gpu-freq=RATE", clocks, "GPU_FREQ"),
+		o.ignore("--gres-flags=FLAGS", binding),
+		o.ignore("--hint=TYPE", cores, "HINT"),
+		o.ignore("--mcs-label=LABEL", "there are no security categories"),
+		o.ignore("--mem-bind=TYPE", binding, "MEM_BIND"),
+		o.ignore("--network=TYPE", network),
+		o.ignore("-k --no-kill[=off]", "a job ends, or is requeued, when it loses a node"),
+		o.ignore("--ntasks-per-core=N", cores, "NTASKS_PER_CORE"),
+		o.ignore("--ntasks-per-socket=N", cores, "NTASKS_PER_SOCKET"),
+		o.ignore("-s --oversubscribe", "jobs share nodes, and never cores"),
+		o.ignore("--power=FLAGS", clocks),
+		o.ignore("--prefer=EXPRESSION", "nodes are picked by --constraint alone"),
+		o.ignore("--profile=TYPE", "usage is not sampled"),
+		o.ignore("--sockets-per-node=N", cores),
+		o.ignore("--switches=N[@TIME]", network),
+		o.ignore("--thread-spec=N", "no cores are set aside"),
+		o.ignore("--threads-per-core=N", cores, "THREADS_PER_CORE"),
+		o.ignore("--tres-bind=TYPE", binding),
+		o.ignore("--wait-all-nodes=0|1", "a job starts only on nodes that are up"),
+	}
+}
+
+// refused is the options without which a job would not do what was meant.
+func (o *Options) refused() []getopt.Option {
+	const (
+		buffers    = "there are no burst buffers"
+		containers = "start the container in the job, with Apptainer or the like"
+		identity   = "a job runs as whoever submits it; use sudo or sg"
+	)
+	return []getopt.Option{
+		getopt.Refuse("--bb=SPEC", buffers),
+		getopt.Refuse("--bbf=FILE", buffers),
+		getopt.Refuse("--cluster-constraint=LIST", "there is one cluster"),
+		getopt.Refuse("--container=PATH", containers).Env(o.only(Sbatch, "SBATCH_CONTAINER")...),
+		getopt.Refuse("--container-id=ID", containers),
+		getopt.Refuse("--gid=GROUP", identity),
+		getopt.Refuse("--gpus-per-socket=N", "use --gpus-per-node"),
+		getopt.Refuse("--priority=N", "use --nice, or scontrol update Priority=N"),
+		getopt.Refuse("--reboot", "nodes are not rebooted for jobs"),
+		getopt.Refuse("--reservation=NAME", "there are no reservations").Env(o.variables("RESERVATION")...),
+		getopt.Refuse("--uid=USER", identity),
+	}
+}

@@ -1,0 +1,182 @@
+package jobopt
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"sitebox/cli/script"
+	"sitebox/internal/api"
+	"sitebox/internal/getopt"
+	"sitebox/internal/hostlist"
+	"sitebox/internal/units"
+)
+
+// ParseRange reads N or MIN-MAX, where a count may end in k for 1024.
+func ParseRange(text string) (least, most int, err error) {
+	count := func(text string) int {
+		digits, kilo := strings.CutSuffix(strings.ToLower(strings.TrimSpace(text)), "k")
+		n, err := strconv.ParseUint(digits, 10, 20)
+		if err != nil {
+			return 0
+		}
+		if kilo {
+			n *= 1024
+		}
+		return int(n)
+	}
+	low, high, ranged := strings.Cut(text, "-")
+	if !ranged {
+		high = low
+	}
+	if least, most = count(low), count(high); least < 1 || most < least {
+		return 0, 0, fmt.Errorf("%.40q is neither a count from 1 up nor a rising range", text)
+	}
+	return least, most, nil
+}
+
+// ParseNice reads an adjustment of priority, which is 100 if text is empty.
+func ParseNice(text string) (nice int, err error) {
+	if text == "" {
+		return 100, nil
+	}
+	err = getopt.Int(&nice, -math.MaxInt32)(text)
+	return nice, err
+}
+
+// ParseMailTypes reads a list of events, and returns them in the order in which Slurm shows them.
+func ParseMailTypes(text string) ([]string, error) {
+	const inAll = 6
+	known := []string{"INVALID_DEPEND", "BEGIN", "END", "FAIL", "REQUEUE", "STAGE_OUT",
+		"TIME_LIMIT", "TIME_LIMIT_90", "TIME_LIMIT_80", "TIME_LIMIT_50", "ARRAY_TASKS"}
+	asked := getopt.Split(strings.ToUpper(text))
+	for _, event := range asked {
+		if event == "ALL" {
+			asked = append(asked, known[:inAll]...)
+		} else if event != "NONE" && !slices.Contains(known, event) {
+			return nil, fmt.Errorf("%.40q is not one of NONE, ALL, %s", event, strings.Join(known, ", "))
+		}
+	}
+	return slices.DeleteFunc(known, func(event string) bool { return !slices.Contains(asked, event) }), nil
+}
+
+// parseWarning reads [R][B][:]SIGNAL[@SECONDS]. R concerns reservations, and changes nothing.
+func parseWarning(text string) (api.Warning, error) {
+	w := api.Warning{Before: time.Minute}
+	if flags, rest, ok := strings.Cut(strings.ToUpper(text), ":"); ok && strings.Trim(flags, "RB") == "" {
+		w.Batch, text = strings.Contains(flags, "B"), rest
+	}
+	name, lead, timed := strings.Cut(text, "@")
+	if timed {
+		seconds, err := strconv.ParseUint(lead, 10, 16)
+		if err != nil {
+			return w, fmt.Errorf("%.40q is not a number of seconds up to 65535", lead)
+		}
+		w.Before = time.Duration(seconds) * time.Second
+	}
+	var err error
+	w.Signal, err = units.ParseSignal(name)
+	return w, err
+}
+
+// memory sets one of the three kinds of request. A variable gives way to another kind, and takes its place.
+func (o *Options) memory(option string, per api.Per) getopt.Setter {
+	set := fixedText(option, getopt.Parsed(&o.Spec.Need.Memory, units.ParseMemory))
+	return func(value string) error {
+		if o.readingEnv {
+			o.typedMemory = 0
+		} else if o.typedMemory != 0 && o.typedMemory != per {
+			return getopt.Verbatim(errors.New("--mem, --mem-per-cpu, and --mem-per-gpu are mutually exclusive."))
+		} else {
+			o.typedMemory = per
+		}
+		o.Spec.Need.MemoryPer = per
+		return set(value)
+	}
+}
+
+func (o *Options) setDistribution(value string) error {
+	method := strings.ToLower(value[:strings.IndexAny(value+":", ":,")])
+	size, plane := strings.CutPrefix(method, "plane=")
+	if plane {
+		if err := getopt.Int(new(int), 1)(size); err != nil {
+			return err
+		}
+		o.pass("SLURM_DIST_PLANESIZE", size)
+	} else if !slices.Contains([]string{"*", "block", "cyclic", "arbitrary", "plane", "pack", "nopack"}, method) {
+		return fmt.Errorf("%.40q is not block, cyclic, plane=N or arbitrary", method)
+	}
+	o.Distribution = value
+	o.pass("SLURM_DISTRIBUTION", value)
+	return nil
+}
+
+// Hosts reads a host list or, if text has a slash, the file that it names. The list keeps its order and repeats.
+func Hosts(text string) (string, error) {
+	if strings.Contains(text, "/") {
+		return hostFile(text)
+	}
+	names, err := hostlist.Expand(text)
+	return hostlist.Fold(names), err
+}
+
+const maxHostFile = 1 << 20
+
+// hostFile reads host lists from a file, which may have comments, and NAME*N for a repeat.
+func hostFile(path string) (string, error) {
+	text, err := ReadFile(path, maxHostFile)
+	if err != nil {
+		return "", err
+	}
+	var names []string
+	for line := range strings.Lines(strings.ReplaceAll(string(script.Decode(text)), "\r", "\n")) {
+		line, _, _ = strings.Cut(line, "#")
+		entries, err := hostlist.Expand(line)
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", path, err)
+		}
+		for _, entry := range entries {
+			name, times, repeated := strings.Cut(entry, "*")
+			count := 1
+			if repeated && getopt.Int(&count, 1)(times) != nil || len(names)+count > hostlist.MaxNames {
+				return "", fmt.Errorf("%s: %q is not NAME*N, or makes more than %d names", path, entry, hostlist.MaxNames)
+			}
+			names = append(names, slices.Repeat([]string{name}, count)...)
+		}
+	}
+	if len(names) == 0 {
+		return "", fmt.Errorf("%s names no node", path)
+	}
+	return hostlist.Fold(names), nil
+}
+
+// ReadFile reads a file that may be no longer than limit.
+func ReadFile(path string, limit int64) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(f, limit+1))
+	if int64(len(text)) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, limit>>20)
+	}
+	return text, err
+}
+
+// ParseYes reads yes or no, or the like.
+func ParseYes(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "yes", "y", "true", "1":
+		return true, nil
+	case "no", "n", "false", "0":
+		return false, nil
+	}
+	return false, fmt.Errorf("%.40q is neither yes nor no", text)
+}

@@ -1,0 +1,118 @@
+// Package squeue lists the jobs that wait or run, and their steps.
+package squeue
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sitebox/cli/console"
+	"sitebox/cli/slurmjson"
+	"sitebox/cli/table"
+	"sitebox/cli/view"
+	"sitebox/internal/api"
+)
+
+// The usual layouts.
+const (
+	shortFormat = "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R"
+	longFormat  = "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R"
+	startFormat = "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R"
+	stepFormat  = "%.15i %.8j %.9P %.8u %.9M %N"
+)
+
+// Main runs the command, and returns its exit status.
+func Main(args []string) int { return console.Main("squeue", args, Run) }
+
+// Run is the command's body.
+func Run(c *console.Console, args []string) error {
+	o := newOptions(c)
+	if err := o.read(args); err != nil {
+		return err
+	}
+	return c.Repeat(o.interval, o.show)
+}
+
+func (o *options) show() error {
+	derived := strings.Contains(strings.ToLower(o.format.String()), "derivedec") // it comes from the steps
+	list, err := console.Call(o.c, api.Jobs, api.JobQuery{Filter: o.filter, Steps: o.steps || o.json || derived})
+	if err != nil {
+		return console.Baref("slurm_load_jobs error: %w", err)
+	}
+	named, err := o.c.NamesCluster(list.Cluster)
+	if err != nil {
+		return err
+	}
+	if name := view.Stranger(o.filter.Users, list.Jobs); name != "" {
+		o.c.Errorf("Invalid user: %s", name)
+	}
+	if len(o.reservations) > 0 {
+		list.Jobs = nil // no job is in one
+	}
+	jobs := view.Jobs(list, o.eachTask)
+	if o.json {
+		return slurmjson.Print(o.c, list.Cluster, "jobs", slurmjson.Each(jobs, slurmjson.Job))
+	}
+	if named && !o.noHeads {
+		o.c.Printf("CLUSTER: %s\n", console.Clean(list.Cluster))
+	}
+	if (o.long || o.interval > 0) && !o.noHeads {
+		o.c.Printf("%s\n", o.c.Clock().Heading(list.Now))
+	}
+	switch {
+	case o.steps:
+		printRows(o, stepFields(o.c.Clock()), o.runningSteps(jobs), stepFormat, "P,i")
+	case o.start:
+		printRows(o, o.jobFields(), jobs, startFormat, "S")
+	case o.long:
+		printRows(o, o.jobFields(), o.byPartition(jobs), longFormat, "P,t,-p")
+	default:
+		printRows(o, o.jobFields(), o.byPartition(jobs), shortFormat, "P,t,-p")
+	}
+	return nil
+}
+
+func printRows[Row any](o *options, fields table.Fields[Row], rows []Row, format, order string) {
+	if err := fields.Sort(rows, cmp.Or(o.order, order)); err != nil {
+		o.c.Errorf("%v", err)
+	}
+	fields.Layout(o.c, o.format, format).Print(o.c.Out, rows, !o.noHeads)
+}
+
+func (o *options) runningSteps(jobs []view.Job) []view.Step {
+	var steps []view.Step
+	for _, j := range jobs {
+		steps = append(steps, j.AllSteps()...)
+	}
+	return slices.DeleteFunc(steps, func(s view.Step) bool { return s.State.Ended() || !o.targets.HaveStep(s) })
+}
+
+// byPartition gives a waiting job a row in each of its partitions, if --priority asks for that.
+func (o *options) byPartition(jobs []view.Job) []view.Job {
+	if !o.eachPartition {
+		return jobs
+	}
+	var rows []view.Job
+	for _, j := range jobs {
+		if j.State != api.Pending {
+			rows = append(rows, j)
+			continue
+		}
+		for _, name := range j.Spec.Partitions {
+			if len(o.filter.Partitions) == 0 || slices.Contains(o.filter.Partitions, name) {
+				placed := *j.Job
+				placed.Partition = name
+				rows = append(rows, view.Job{Job: &placed, Now: j.Now, Cluster: j.Cluster})
+			}
+		}
+	}
+	return rows
+}
+
+func (o *options) addTargets(list string) error {
+	if err := o.targets.Add(list); err != nil {
+		return fmt.Errorf("Invalid job id: %w", err)
+	}
+	return nil
+}

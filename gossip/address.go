@@ -156,6 +156,6 @@ func (d *directory) chooseAddresses() bool {
 		return false
 	}
 	d.own.card.Addresses = chosen
-	d.announce()
+	d.revise()
 	return true
 }

@@ -87,7 +87,7 @@ func (m *Mesh) serveJoin(ctx context.Context, c *tls.Conn) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()
-	c.SetDeadline(time.Time{})
+	_ = c.SetDeadline(time.Time{})
 	defer context.AfterFunc(ctx, func() { c.NetConn().Close() })()
 
 	admission, err := m.examine(ctx, c, req)

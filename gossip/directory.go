@@ -72,6 +72,7 @@ type directory struct {
 	own       *peer           // peers[self]
 	local     []iface.Address // this machine's addresses
 	published []byte          // the own card that memberlist has
+	revised   time.Time       // when the own card last changed
 	changed   chan struct{}
 }
 
@@ -215,25 +216,4 @@ func (d *directory) missed(name string) bool {
 	d.announce()
 	d.lost.raise()
 	return true
-}
-
-func (d *directory) setMeta(meta []byte) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if !bytes.Equal(meta, d.own.card.Meta) {
-		d.own.card.Meta = meta
-		d.announce()
-	}
-}
-
-func (d *directory) ownCard() []byte {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.own.card.encode()
-}
-
-func (d *directory) isPublished() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return bytes.Equal(d.published, d.own.card.encode())
 }

@@ -27,7 +27,9 @@ const (
 )
 
 func (m *Mesh) seal(kind packet.Kind, body []byte) []byte {
-	return m.cipher.Seal(packet.Sealed{Kind: kind, From: m.self, Body: body})
+	from := m.self
+	from.Edition = m.directory.spreadEdition()
+	return m.cipher.Seal(packet.Sealed{Kind: kind, From: from, Body: body})
 }
 
 // receive takes a packet from the port.
@@ -131,12 +133,12 @@ func (m *Mesh) sync(queue <-chan packet.Sender) {
 	}
 }
 
-// inSight reports whether gossip holds the sender to be alive, and knows of this run of it.
+// inSight reports whether gossip holds the sender to be alive, and has its latest card.
 func (d *directory) inSight(s packet.Sender) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	p := d.peers[s.Name]
-	return p != nil && p.alive && p.card.Run == s.Run
+	return p != nil && p.alive && p.card.Run == s.Run && p.card.Edition >= s.Edition
 }
 
 // claimSync keeps a burst of packets from one node from causing a burst of exchanges.

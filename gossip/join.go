@@ -96,7 +96,7 @@ func (j *joiner) receivePacket(b []byte, from netip.AddrPort) {
 
 func (j *joiner) receiveStream(c net.Conn) {
 	defer c.Close()
-	c.SetDeadline(time.Now().Add(probeTimeout))
+	_ = c.SetDeadline(time.Now().Add(probeTimeout))
 	b, _ := io.ReadAll(io.LimitReader(c, int64(packet.PlainSize)))
 	if kind, word, _ := packet.ParsePlain(b); kind == packet.Probe && word == j.nonce {
 		j.heardTCP.raise()

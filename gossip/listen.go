@@ -47,7 +47,7 @@ func (m *Mesh) accept(raw net.Conn) {
 		defer cancel()
 		defer m.streams.dropPending(raw)
 		c := tls.Server(raw, &tls.Config{GetConfigForClient: m.serverConfig})
-		raw.SetDeadline(time.Now().Add(handshakeTimeout))
+		_ = raw.SetDeadline(time.Now().Add(handshakeTimeout))
 		if err := c.Handshake(); err != nil {
 			if errors.Is(err, errRemoved) {
 				m.complain.warn("refused a connection", "from", raw.RemoteAddr(), "error", err)
@@ -61,7 +61,7 @@ func (m *Mesh) accept(raw net.Conn) {
 			return
 		}
 		m.streams.dropPending(raw)
-		raw.SetDeadline(time.Time{})
+		_ = raw.SetDeadline(time.Time{})
 		if adopted, err := m.adopt(c); err == nil && !m.streams.deliver(p, adopted) {
 			adopted.Close()
 		}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"sitebox/gossip/packet"
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
 )
@@ -189,9 +190,27 @@ func (s *site) relist(name string) {
 	s.roster.Peers[i].Address = fmt.Sprintf("127.0.0.1:%d", s.configs[name].Port)
 }
 
+// A card that gossip failed to carry is fetched as soon as a packet names its edition.
+func TestMissedCardIsFetched(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "n1", "n2")
+	n1, n2 := s.meshes["n1"], s.meshes["n2"]
+	n1.SetMeta([]byte("news"))
+	s.allSee("n1", true, "news")
+	eventually(t, "the card has had time to spread", func() bool { return n1.directory.spreadEdition() > 0 })
+	p, _ := n2.cipher.Open(n1.seal(packet.Here, nil))
+	if !n2.directory.inSight(p.From) {
+		t.Error("a card that has arrived would be fetched")
+	}
+	p.From.Edition++
+	if n2.directory.inSight(p.From) {
+		t.Error("a card that was missed would not be fetched")
+	}
+}
+
 func TestLargestCardFits(t *testing.T) {
 	address := netip.MustParseAddrPort("[2001:db8::1]:65535")
-	c := card{math.MaxUint64, math.MaxUint64, slices.Repeat([]netip.AddrPort{address}, 50), make([]byte, MaxMeta)}
+	c := card{math.MaxUint64, math.MaxUint64, math.MaxUint64, slices.Repeat([]netip.AddrPort{address}, 50), make([]byte, MaxMeta)}
 	if size := len(c.encode()); size > memberlist.MetaMaxSize {
 		t.Errorf("%d bytes", size)
 	}
@@ -235,7 +254,7 @@ func TestSilentCallerIsDropped(t *testing.T) {
 	t.Parallel()
 	c := must(net.Dial("tcp", newSite(t, "n1").meshes["n1"].Address().String()))
 	defer c.Close()
-	c.SetDeadline(time.Now().Add(patience))
+	_ = c.SetDeadline(time.Now().Add(patience))
 	if _, err := c.Read(make([]byte, 1)); errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Error("the connection stayed open")
 	}

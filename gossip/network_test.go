@@ -21,6 +21,16 @@ func withDocker(t *testing.T, name string) *netns.Host {
 	return h
 }
 
+// pair returns a cluster of two on one network.
+func pair(t *testing.T) (lan *netns.Bridge, n1, n2 *machine) {
+	lan = netns.NewBridge(t)
+	n1 = found(t, lan.Host("n1", "10.0.0.1/24"), anyAddress)
+	n2 = n1.admit(lan.Host("n2", "10.0.0.2/24"), n1.token())
+	n1.sees(n2, "10.0.0.2")
+	n2.sees(n1, "10.0.0.1")
+	return lan, n1, n2
+}
+
 func readdress(m *machine, address string) {
 	m.Run("ip address flush dev eth0; ip address add " + address + " dev eth0")
 }
@@ -108,11 +118,7 @@ func TestNATIsExplained(t *testing.T) {
 
 func TestEveryAddressChanges(t *testing.T) {
 	t.Parallel()
-	lan := netns.NewBridge(t)
-	n1 := found(t, lan.Host("n1", "10.0.0.1/24"), anyAddress)
-	n2 := n1.admit(lan.Host("n2", "10.0.0.2/24"), n1.token())
-	n1.sees(n2, "10.0.0.2")
-
+	_, n1, n2 := pair(t)
 	readdress(n1, "10.5.0.1/24")
 	readdress(n2, "10.5.0.2/24")
 	n1.sees(n2, "10.5.0.2")
@@ -146,12 +152,7 @@ func TestFixedAddressArrivesLate(t *testing.T) {
 
 func TestPartitionHeals(t *testing.T) {
 	t.Parallel()
-	lan := netns.NewBridge(t)
-	n1 := found(t, lan.Host("n1", "10.0.0.1/24"), anyAddress)
-	n2 := n1.admit(lan.Host("n2", "10.0.0.2/24"), n1.token())
-	n1.sees(n2, "10.0.0.2")
-	n2.sees(n1, "10.0.0.1")
-
+	lan, n1, n2 := pair(t)
 	lan.Cut(n2.Host)
 	eventually(t, "each misses the other", func() bool { return !n1.member("n2").Alive && !n2.member("n1").Alive })
 	// memberlist heals a short partition at the old addresses. At a new one, only our own calls can.
@@ -164,9 +165,7 @@ func TestPartitionHeals(t *testing.T) {
 
 func TestRestartWhileUDPIsBlocked(t *testing.T) {
 	t.Parallel()
-	lan := netns.NewBridge(t)
-	n1 := found(t, lan.Host("n1", "10.0.0.1/24"), anyAddress)
-	n2 := n1.admit(lan.Host("n2", "10.0.0.2/24"), n1.token())
+	_, n1, n2 := pair(t)
 	n2.Kill()
 	for _, m := range []*machine{n1, n2} {
 		m.Run(`nft 'add table ip t; add chain ip t in { type filter hook input priority 0; }; add rule ip t in meta l4proto udp drop'`)
@@ -178,9 +177,7 @@ func TestRestartWhileUDPIsBlocked(t *testing.T) {
 
 func TestLoopbackNodeSendsNowhereElse(t *testing.T) {
 	t.Parallel()
-	lan := netns.NewBridge(t)
-	n1 := found(t, lan.Host("n1", "10.0.0.1/24"), anyAddress)
-	n2 := n1.admit(lan.Host("n2", "10.0.0.2/24"), n1.token())
+	lan, n1, n2 := pair(t)
 	h := lan.Host("shy", "10.0.0.3/24")
 	h.Run(`nft 'add table ip t; add chain ip t out { type filter hook output priority 0; }; add rule ip t out ip daddr != 127.0.0.0/8 counter'`)
 	h.Run("echo 1 >/proc/sys/net/ipv4/conf/all/route_localnet") // or the kernel itself would refuse

@@ -218,7 +218,7 @@ func (l *lead) cause() string {
 	if errno, ok := errors.AsType[syscall.Errno](l.err); ok {
 		return errno.Error()
 	}
-	if l.err == nil || errors.Is(l.err, context.DeadlineExceeded) {
+	if netErr, ok := errors.AsType[net.Error](l.err); l.err == nil || ok && netErr.Timeout() {
 		return "no answer"
 	}
 	if inner := errors.Unwrap(l.err); inner != nil {

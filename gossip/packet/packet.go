@@ -61,6 +61,8 @@ type Sender struct {
 	Serial uint64
 	// Run is drawn afresh each time that its agent starts.
 	Run uint64
+	// Edition is that of its metadata which everyone should have by now.
+	Edition uint64
 }
 
 // Sealed is the content of a sealed packet.
@@ -87,6 +89,7 @@ func NewCipher(key []byte) (Cipher, error) {
 func (c Cipher) Seal(s Sealed) []byte {
 	text := binary.BigEndian.AppendUint64(nil, s.From.Serial)
 	text = binary.BigEndian.AppendUint64(text, s.From.Run)
+	text = binary.BigEndian.AppendUint64(text, s.From.Edition)
 	text = binary.BigEndian.AppendUint16(text, uint16(len(s.From.Name)))
 	text = append(append(text, s.From.Name...), s.Body...)
 
@@ -98,7 +101,7 @@ func (c Cipher) Seal(s Sealed) []byte {
 // Open reads a sealed packet, and reports whether b is one of this cluster's.
 // The result shares no memory with b.
 func (c Cipher) Open(b []byte) (Sealed, bool) {
-	const textAt, nameAt = headerSize + chacha20poly1305.NonceSizeX, 8 + 8 + 2
+	const textAt, nameAt = headerSize + chacha20poly1305.NonceSizeX, 3*8 + 2
 	if len(b) < textAt || !bytes.HasPrefix(b, []byte(magic)) {
 		return Sealed{}, false
 	}
@@ -106,14 +109,15 @@ func (c Cipher) Open(b []byte) (Sealed, bool) {
 	if err != nil || len(text) < nameAt {
 		return Sealed{}, false
 	}
-	bodyAt := nameAt + int(binary.BigEndian.Uint16(text[16:]))
+	bodyAt := nameAt + int(binary.BigEndian.Uint16(text[nameAt-2:]))
 	if len(text) < bodyAt {
 		return Sealed{}, false
 	}
 	from := Sender{
-		Name:   string(text[nameAt:bodyAt]),
-		Serial: binary.BigEndian.Uint64(text),
-		Run:    binary.BigEndian.Uint64(text[8:]),
+		Name:    string(text[nameAt:bodyAt]),
+		Serial:  binary.BigEndian.Uint64(text),
+		Run:     binary.BigEndian.Uint64(text[8:]),
+		Edition: binary.BigEndian.Uint64(text[16:]),
 	}
 	return Sealed{Kind: Kind(b[len(magic)]), From: from, Body: text[bodyAt:]}, true
 }

@@ -21,7 +21,7 @@ func TestPlain(t *testing.T) {
 func TestSealed(t *testing.T) {
 	ours, _ := NewCipher(bytes.Repeat([]byte{1}, KeySize))
 	theirs, _ := NewCipher(bytes.Repeat([]byte{2}, KeySize))
-	want := Sealed{Gossip, Sender{"node-one", 3, 1 << 60}, []byte("some news")}
+	want := Sealed{Gossip, Sender{"node-one", 3, 1 << 60, 9}, []byte("some news")}
 	b := ours.Seal(want)
 	if got, ok := ours.Open(b); !ok || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, ok)

@@ -132,3 +132,20 @@ func Call[In, Out any](c *Console, method wire.Method[In, Out], in In) (Out, err
 
 // Site asks for the nodes, partitions and settings.
 func (c *Console) Site() (api.SiteInfo, error) { return Call(c, api.Site, wire.None{}) }
+
+// Await waits for a job, through any outage of the agent or the scheduler.
+func (c *Console) Await(wait api.Wait) (api.JobList, error) {
+	if err := c.Out.Flush(); err != nil {
+		return api.JobList{}, err
+	}
+	for told := false; ; told = true {
+		list, err := Call(c, api.Await, wait)
+		if !wire.Is(err, wire.Unreachable) {
+			return list, err
+		}
+		if !told {
+			c.Advisef("still waiting for job %s: %s", wait.Job, wire.AsError(err).Hint)
+		}
+		time.Sleep(time.Second)
+	}
+}

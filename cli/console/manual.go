@@ -27,6 +27,15 @@ type Section struct {
 // Entry is a row of a Section.
 type Entry struct{ Term, Meaning string }
 
+// Add adds a term. Those with the same meaning share an entry.
+func (s *Section) Add(term, meaning string) {
+	if i := slices.IndexFunc(s.Entries, func(e Entry) bool { return e.Meaning == meaning }); i >= 0 {
+		s.Entries[i].Term += ", " + term
+	} else {
+		s.Entries = append(s.Entries, Entry{term, meaning})
+	}
+}
+
 // Help returns the text for --help.
 func (m *Manual) Help() string {
 	text := m.Command.Help()

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"sitebox/cli/console"
 	"sitebox/cli/jobopt"
@@ -117,24 +116,13 @@ func (o *options) announce(answer api.Submitted) {
 	}
 }
 
-// await waits, through any outage, for a job to end, and exits as its worst task did.
+// await waits for a job to end, and exits as its worst task did.
 func await(c *console.Console, id api.JobID) error {
-	if err := c.Out.Flush(); err != nil {
-		return err
+	ended, err := c.Await(api.Wait{Job: api.Ref{ID: id}})
+	if err != nil {
+		return fmt.Errorf("cannot wait for job %d: %w", id, err)
 	}
-	for told := false; ; told = true {
-		ended, err := console.Call(c, api.Await, api.Wait{Job: api.Ref{ID: id}})
-		if err == nil {
-			return console.Exit(worstStatus(ended.Jobs))
-		}
-		if !wire.Is(err, wire.Unreachable) {
-			return fmt.Errorf("cannot wait for job %d: %w", id, err)
-		}
-		if !told {
-			c.Advisef("still waiting for job %d: %s", id, wire.AsError(err).Hint)
-		}
-		time.Sleep(time.Second)
-	}
+	return console.Exit(worstStatus(ended.Jobs))
 }
 
 func worstStatus(jobs []api.Job) int {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 
 	"sitebox/cli/console"
 	"sitebox/cli/view"
@@ -111,9 +110,7 @@ func (o *options) confirm(jobs []view.Job) (confirmed []view.Job, err error) {
 // requests returns one request for all the whole jobs, and one for each step.
 func (o *options) requests() []api.JobControl {
 	whole := api.JobControl{Action: api.SendSignal, Filter: o.filter, Signal: o.signal}
-	if o.signal.Number == 0 && o.signal.Batch {
-		whole.Signal.Number = int(syscall.SIGKILL)
-	} else if o.signal.Number == 0 {
+	if o.signal.Number == 0 {
 		whole = api.JobControl{Action: api.Cancel, Filter: o.filter}
 	}
 	var requests []api.JobControl

@@ -12,13 +12,12 @@ import (
 	"sitebox/cli/view"
 	"sitebox/internal/api"
 	"sitebox/internal/hostlist"
-	"sitebox/internal/jobenv"
 )
 
 // Job is an entry of squeue and scontrol show job.
 func Job(j view.Job) Object {
 	s, need, size, asked := j.Spec, j.Spec.Need, j.Size(), j.Requests()
-	stdin, stdout, stderr := jobenv.Streams(j.Job)
+	files := j.Files()
 	task, waiting := tasks(j)
 	perCPU, perNode := memory(j)
 	states := []string{j.State.String()}
@@ -49,7 +48,7 @@ func Job(j view.Job) Object {
 		"cpus_per_tres": asked.CPUsPerGPU, "memory_per_tres": asked.MemoryPerGPU, "job_resources": resources(j),
 
 		"batch_flag": !s.Interactive, "allocating_node": s.SubmitHost, "command": s.Command, "current_working_directory": s.WorkDir,
-		"standard_input": stdin, "standard_output": stdout, "standard_error": stderr,
+		"standard_input": files.In, "standard_output": files.Out, "standard_error": files.Err,
 	}
 }
 
@@ -122,11 +121,20 @@ func Accounted(j view.Job, steps []view.Step) Object {
 		"constraints": s.Need.Constraint, "licenses": s.Need.Licenses,
 		"required":    Object{"CPUs": j.Requested().CPUs, "memory_per_cpu": perCPU, "memory_per_node": perNode},
 		"tres":        Object{"allocated": tres(j.Allocated()), "requested": tres(j.Requested())},
-		"submit_line": s.SubmitLine, "working_directory": s.WorkDir, "steps": Each(steps, step),
+		"submit_line": s.SubmitLine, "working_directory": s.WorkDir, "steps": Each(steps, accountedStep),
 	}
 }
 
-func step(s view.Step) Object {
+// Step is an entry of scontrol show step.
+func Step(s view.Step) Object {
+	return Object{
+		"id": fmt.Sprintf("%d.%s", s.Job.ID, s.Suffix()), "name": s.Name, "user_id": s.Job.User.UID, "cluster": s.Job.Cluster,
+		"state": []string{s.State.String()}, "partition": s.Job.Partition, "nodes": s.NodeList(),
+		"number_cpus": s.CPUs, "number_tasks": s.Tasks, "start_time": instant(s.Started), "run_time": s.Used() / time.Second,
+	}
+}
+
+func accountedStep(s view.Step) Object {
 	times := cpuTimes(s.Usage)
 	maps.Copy(times, Object{"start": instant(s.Started), "end": instant(s.Ended), "elapsed": s.Used() / time.Second})
 	return Object{

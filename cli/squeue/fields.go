@@ -14,7 +14,6 @@ import (
 	"sitebox/cli/view"
 	"sitebox/internal/api"
 	"sitebox/internal/hostlist"
-	"sitebox/internal/jobenv"
 	"sitebox/internal/units"
 )
 
@@ -163,9 +162,9 @@ func fileFields() table.Fields[job] {
 	return table.Fields[job]{
 		table.New("%o Command", "COMMAND", "the script and its arguments", func(j job) string { return view.OrNull(j.Spec.Command) }),
 		table.New("%Z WorkDir", "WORK_DIR", "where it runs", func(j job) string { return j.Spec.WorkDir }),
-		table.New("StdIn", "STDIN", "the path of its input", func(j job) string { path, _, _ := jobenv.Streams(j.Job); return path }),
-		table.New("StdOut", "STDOUT", "the path of its output", func(j job) string { _, path, _ := jobenv.Streams(j.Job); return path }),
-		table.New("StdErr", "STDERR", "the path of its errors", func(j job) string { _, _, path := jobenv.Streams(j.Job); return path }),
+		table.New("StdIn", "STDIN", "the path of its input", func(j job) string { return view.OrNull(j.Files().In) }),
+		table.New("StdOut", "STDOUT", "the path of its output", func(j job) string { return view.OrNull(j.Files().Out) }),
+		table.New("StdErr", "STDERR", "the path of its errors", func(j job) string { return view.OrNull(j.Files().Err) }),
 	}
 }
 

@@ -62,7 +62,7 @@ func (o *options) show() error {
 	}
 	switch {
 	case o.steps:
-		printRows(o, stepFields(o.c.Clock()), o.runningSteps(jobs), stepFormat, "P,i")
+		printRows(o, stepFields(o.c.Clock()), o.targets.RunningSteps(jobs), stepFormat, "P,i")
 	case o.start:
 		printRows(o, o.jobFields(), jobs, startFormat, "S")
 	case o.long:
@@ -78,14 +78,6 @@ func printRows[Row any](o *options, fields table.Fields[Row], rows []Row, format
 		o.c.Errorf("%v", err)
 	}
 	fields.Layout(o.c, o.format, format).Print(o.c.Out, rows, !o.noHeads)
-}
-
-func (o *options) runningSteps(jobs []view.Job) []view.Step {
-	var steps []view.Step
-	for _, j := range jobs {
-		steps = append(steps, j.AllSteps()...)
-	}
-	return slices.DeleteFunc(steps, func(s view.Step) bool { return s.State.Ended() || !o.targets.HaveStep(s) })
 }
 
 // byPartition gives a waiting job a row in each of its partitions, if --priority asks for that.

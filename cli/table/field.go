@@ -104,7 +104,7 @@ func (fs Fields[Row]) Names() []string {
 	return names
 }
 
-// Section describes the fields for a manual. Those with the same help share an entry.
+// Section describes the fields for a manual.
 func (fs Fields[Row]) Section(title string) console.Section {
 	s := console.Section{Title: title}
 	for _, f := range fs {
@@ -112,11 +112,7 @@ func (fs Fields[Row]) Section(title string) console.Section {
 		if f.Letter != 0 {
 			term = strings.TrimSpace(fmt.Sprintf("%%%c %s", f.Letter, term))
 		}
-		if i := slices.IndexFunc(s.Entries, func(e console.Entry) bool { return e.Meaning == f.Help }); i >= 0 {
-			s.Entries[i].Term += ", " + term
-		} else {
-			s.Entries = append(s.Entries, console.Entry{Term: term, Meaning: f.Help})
-		}
+		s.Add(term, f.Help)
 	}
 	return s
 }

@@ -72,6 +72,15 @@ func (ts Targets) HaveJob(j Job) bool { return ts.have(j, nil) }
 // HaveStep reports whether a step, or its whole job, was asked for.
 func (ts Targets) HaveStep(s Step) bool { return ts.have(s.Job, &s.ID) }
 
+// RunningSteps returns the steps of jobs that were asked for and have not ended.
+func (ts Targets) RunningSteps(jobs []Job) []Step {
+	var steps []Step
+	for _, j := range jobs {
+		steps = append(steps, j.AllSteps()...)
+	}
+	return slices.DeleteFunc(steps, func(s Step) bool { return s.State.Ended() || !ts.HaveStep(s) })
+}
+
 func (ts Targets) have(j Job, step *api.StepID) bool {
 	if !slices.ContainsFunc(ts, func(t Target) bool { return t.Step != nil }) {
 		return true

@@ -10,6 +10,7 @@ import (
 
 	"sitebox/internal/api"
 	"sitebox/internal/hostlist"
+	"sitebox/internal/jobenv"
 	"sitebox/internal/ranges"
 	"sitebox/internal/units"
 )
@@ -93,6 +94,17 @@ func (j Job) BatchHost() string {
 		return ""
 	}
 	return j.Shares[0].Node
+}
+
+// Files is the paths of a batch script's streams. An interactive job has none.
+type Files struct{ In, Out, Err string }
+
+// Files returns the job's.
+func (j Job) Files() (f Files) {
+	if !j.Spec.Interactive {
+		f.In, f.Out, f.Err = jobenv.Streams(j.Job)
+	}
+	return f
 }
 
 // Why returns Slurm's word for why the job waits, or ended.

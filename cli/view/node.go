@@ -98,7 +98,7 @@ func (n Node) gpusByType() (kinds []string, devices map[string]ranges.Set) {
 func (n Node) Gres() string {
 	terms, devices := n.gpusByType()
 	for i, kind := range terms {
-		terms[i] = fmt.Sprintf("%s:%d", gpuName(kind), devices[kind].Len())
+		terms[i] = GPUs(kind, devices[kind].Len())
 	}
 	return strings.Join(terms, ",")
 }

@@ -127,9 +127,12 @@ func (j Job) Requests() Requests {
 
 func gpuName(kind string) string { return strings.TrimSuffix("gpu:"+kind, ":") }
 
+// GPUs writes a number of GPUs as gpu:a100:2, or as gpu:2 if they have no type.
+func GPUs(kind string, count int) string { return fmt.Sprintf("%s:%d", gpuName(kind), count) }
+
 // GPUsInUse writes some devices of one type as gpu:a100:2(IDX:0-1).
 func GPUsInUse(kind string, indices ranges.Set) string {
-	return fmt.Sprintf("%s:%d(IDX:%s)", gpuName(kind), indices.Len(), cmp.Or(indices.String(), "N/A"))
+	return fmt.Sprintf("%s(IDX:%s)", GPUs(kind, indices.Len()), cmp.Or(indices.String(), "N/A"))
 }
 
 // GPUsHeld lists the GPUs that the job has on each of its nodes.

@@ -36,11 +36,16 @@ func ParseMemory(text string) (int64, error) {
 }
 
 // FormatMemory writes MiB in the largest unit that loses nothing: 1500M, 2G, 1.50G, or 0.
-func FormatMemory(mib int64) string {
-	if mib == 0 {
+func FormatMemory(mib int64) string { return largestUnit(mib, 1) }
+
+// FormatBytes is FormatMemory for a measured size, to the nearest K below.
+func FormatBytes(bytes int64) string { return largestUnit(bytes>>10, 0) }
+
+func largestUnit(count int64, power int) string {
+	if count == 0 {
 		return "0"
 	}
-	n, power := float64(mib), 1
+	n := float64(count)
 	for ; n >= 1024 && math.Mod(n, 512) == 0 && power < len(Prefixes)-1; power++ {
 		n /= 1024
 	}

@@ -118,19 +118,17 @@ func (l *leader) control(ctx context.Context, req wire.Request, c *api.JobContro
 	return effects.Failures, nil
 }
 
-// signal goes straight to the nodes, since it changes no state.
+// signal goes straight to each job's first node, which passes it on, since it changes no state.
 func (l *leader) signal(user api.User, c *api.JobControl) (failures api.Failures, err error) {
 	c.Signal.By = user.UID
 	err = l.verified(func(s *state.State) {
-		failures = s.Signal(&c.Filter, user, func(nodes []string, attempt api.Attempt) (failure *wire.Error) {
-			for _, node := range nodes {
-				if session := l.session(node); session != nil {
-					session.signal(api.AttemptSignal{Attempt: attempt, Signal: c.Signal})
-				} else {
-					failure = wire.Errorf(wire.Failed, "Communication connection failure").Hintf("node %s is not responding, and did not get the signal", node)
-				}
+		failures = s.Signal(&c.Filter, user, func(node string, attempt api.Attempt) *wire.Error {
+			session := l.session(node)
+			if session == nil {
+				return wire.Errorf(wire.Failed, "Communication connection failure").Hintf("node %s is not responding, and did not get the signal", node)
 			}
-			return failure
+			session.signal(api.AttemptSignal{Attempt: attempt, Signal: c.Signal})
+			return nil
 		})
 	})
 	return failures, err

@@ -1,6 +1,10 @@
 package api
 
-import "sitebox/internal/ranges"
+import (
+	"fmt"
+
+	"sitebox/internal/ranges"
+)
 
 // Hardware is what a node offers to jobs.
 //
@@ -22,6 +26,18 @@ type Hardware struct {
 
 // CPUs counts the hardware threads.
 func (h Hardware) CPUs() int { return h.Sockets * h.CoresPerSocket * h.ThreadsPerCore }
+
+// String sums the hardware up for a person.
+func (h Hardware) String() string {
+	text := fmt.Sprintf("%d CPUs, %.1f GB", h.CPUs(), float64(h.Memory)/1024)
+	if len(h.GPUs) > 0 {
+		text += fmt.Sprintf(", %d GPUs", len(h.GPUs))
+	}
+	if h.Simulated {
+		text += " (simulated)"
+	}
+	return text
+}
 
 // GPU is one device.
 type GPU struct {

@@ -21,6 +21,17 @@ const (
 	Status wire.Method[wire.None, ClusterStatus] = "agent.status"
 )
 
+// TokenLifetime is how long a join token lasts, unless another time is asked for.
+const TokenLifetime = 24 * time.Hour
+
+// ForUsers names the scheduler's methods that anyone may call. Each decides for itself what its caller may do.
+func ForUsers() []string {
+	return []string{
+		string(Submit), string(Jobs), string(History), string(Await), string(Control), string(Script),
+		string(Site), string(Configure), string(UpdateNodes), string(Token), string(ReadCatalogue), string(EditCatalogue),
+	}
+}
+
 // SiteInfo is the site as the scheduler sees it.
 type SiteInfo struct {
 	Now       Time

@@ -42,8 +42,12 @@ func (m *Mux) Answer(ctx context.Context, req Request) (Response, error) {
 	if m.Otherwise != nil {
 		return m.Otherwise(ctx, req)
 	}
-	return Response{}, Errorf(Invalid, "this agent does not know the request %q", req.Method).
-		Hintf("run the same release of sitebox on every node")
+	return Response{}, UnknownMethod(req.Method)
+}
+
+// UnknownMethod is the error for a request that a server does not take.
+func UnknownMethod(method string) error {
+	return Errorf(Invalid, "this agent does not know the request %q", method).Hintf("run the same release of sitebox on every node")
 }
 
 // Serve answers the connections to l until ctx ends, then closes them all and

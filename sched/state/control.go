@@ -174,8 +174,8 @@ func (s *State) finish(r *record, exit api.Exit, user api.User) *wire.Error {
 	return nil
 }
 
-// Signal offers each running job that a filter picks to deliver, with its nodes. It changes nothing.
-func (s *State) Signal(filter *api.Filter, user api.User, deliver func(nodes []string, a api.Attempt) *wire.Error) api.Failures {
+// Signal offers each running job that a filter picks to deliver, with its first node. It changes nothing.
+func (s *State) Signal(filter *api.Filter, user api.User, deliver func(node string, a api.Attempt) *wire.Error) api.Failures {
 	return s.each(filter, user, func(r *record, _ api.Ref) *wire.Error {
 		switch {
 		case r.State.Ended():
@@ -183,6 +183,6 @@ func (s *State) Signal(filter *api.Filter, user api.User, deliver func(nodes []s
 		case !r.active():
 			return stillPending()
 		}
-		return deliver(r.Busy, r.Attempt())
+		return deliver(r.Shares[0].Node, r.Attempt())
 	})
 }

@@ -1,0 +1,130 @@
+// Sitebox turns a few Linux machines into a cluster that answers to Slurm's commands.
+//
+// It is one program under many names: the name that it is called by, or else
+// its first argument, picks a row of the table in this file.
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"sitebox/cli/sacct"
+	"sitebox/cli/sbatch"
+	"sitebox/cli/scancel"
+	"sitebox/cli/scontrol"
+	"sitebox/cli/sinfo"
+	"sitebox/cli/site"
+	"sitebox/cli/squeue"
+	"sitebox/internal/api"
+	"sitebox/internal/getopt"
+	"sitebox/internal/verb"
+	"sitebox/internal/version"
+	"sitebox/node"
+	"sitebox/node/demo"
+)
+
+// command is one thing that the program does. One with no summary is left out of the help.
+type command struct {
+	name, summary string
+	run           func(args []string) int
+}
+
+// programs are the commands that have a link of their own.
+func programs() []command {
+	return []command{
+		{"sbatch", "submit a batch script", sbatch.Main},
+		{"squeue", "list the jobs that wait or run", squeue.Main},
+		{"sinfo", "list the partitions and nodes", sinfo.Main},
+		{"scancel", "cancel or signal jobs", scancel.Main},
+		{"scontrol", "show and change jobs, nodes and partitions", scontrol.Main},
+		{"sacct", "list jobs past and present", sacct.Main},
+	}
+}
+
+// verbs are the commands that follow the word sitebox.
+func verbs() []command {
+	links := names(programs())
+	setup := node.Verbs{Commands: links}
+	return []command{
+		{"demo", "try a cluster of three nodes on this machine", func(args []string) int { return demo.Main(links, args) }},
+		{"init", "found a cluster on this machine", setup.Init},
+		{"token", "print a token with which another machine can join", site.Token},
+		{"join", "add this machine to a cluster", setup.Join},
+		{"status", "show the nodes, what is free, and who schedules", site.Status},
+		{"config", "show or change the cluster's settings", site.Config},
+		{"start", "start this machine's agent in the background", setup.Start},
+		{"stop", "stop this machine's agent; its jobs go on", setup.Stop},
+		{"agent", "run this machine's agent in the foreground", setup.Agent},
+		{"version", "print the release", printVersion},
+		{"help", "explain a command", help},
+	}
+}
+
+func main() {
+	if program, ok := find(programs(), filepath.Base(os.Args[0])); ok {
+		os.Exit(program.run(os.Args[1:]))
+	}
+	os.Exit(dispatch(os.Args[1:]))
+}
+
+func dispatch(args []string) int {
+	switch {
+	case len(args) == 0 || args[0] == "--help" || args[0] == "-h":
+		return help(nil)
+	case args[0] == "--version" || args[0] == "-V":
+		return printVersion(nil)
+	}
+	all := slices.Concat(verbs(), programs())
+	if c, ok := find(all, args[0]); ok {
+		return c.run(args[1:])
+	}
+	advice := "`sitebox help` lists them"
+	if near := getopt.Nearest(args[0], names(all)); near != "" {
+		advice = "did you mean " + near + "?"
+	}
+	fmt.Fprintf(os.Stderr, "sitebox: there is no command %q: %s\n", args[0], advice)
+	return 2
+}
+
+func find(commands []command, name string) (command, bool) {
+	if i := slices.IndexFunc(commands, func(c command) bool { return c.name == name }); i >= 0 {
+		return commands[i], true
+	}
+	return command{}, false
+}
+
+func names(commands []command) (list []string) {
+	for _, c := range commands {
+		list = append(list, c.name)
+	}
+	return list
+}
+
+func help(args []string) int {
+	if len(args) > 0 && args[0] != "help" && args[0] != "--help" && args[0] != "-h" {
+		return dispatch([]string{args[0], "--help"})
+	}
+	list := func(title string, commands []command) {
+		fmt.Printf("\n%s\n", title)
+		for _, c := range commands {
+			if c.summary != "" {
+				fmt.Printf("  %-10s %s\n", c.name, c.summary)
+			}
+		}
+	}
+	fmt.Println("Usage: sitebox COMMAND [ARGUMENT...]\n\nTurns a few Linux machines into a cluster that answers to Slurm's commands.")
+	list("The cluster:", verbs())
+	list("Jobs (these also work without the word sitebox):", programs())
+	fmt.Println("\n`sitebox help COMMAND` explains one.")
+	return 0
+}
+
+func printVersion(args []string) int {
+	cmd := getopt.Command{Usage: "sitebox version", Summary: "Prints the release of sitebox, and that of Slurm whose commands it answers to."}
+	return verb.Run(cmd, args, 0, 0, func([]string) error {
+		_, err := fmt.Printf("sitebox %s (slurm %s)\n", version.Number, api.SlurmVersion)
+		return err
+	})
+}

@@ -1,0 +1,233 @@
+// Package node is the agent that runs on every machine, and the verbs that set one up.
+//
+// The agent only wires things together: the mesh (who is there), the seat (this
+// node's part in scheduling), the runner (its jobs), and the socket on which it
+// answers commands. It may be killed at any moment: all that matters is on disk
+// before it is acknowledged, and jobs do not depend on it.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"sitebox/gossip"
+	"sitebox/internal/api"
+	"sitebox/internal/notify"
+	"sitebox/internal/version"
+	"sitebox/internal/wire"
+	"sitebox/modules"
+	"sitebox/node/home"
+	"sitebox/node/runner"
+	"sitebox/node/service"
+	"sitebox/sched"
+)
+
+const (
+	// surveyPause is how often a node looks at its load, hardware and modules again.
+	surveyPause = 30 * time.Second
+	// handOverLimit is how long a stopping agent waits for its vote to be passed on.
+	handOverLimit = 5 * time.Second
+)
+
+type agent struct {
+	home  home.Home
+	local home.Local
+	home.Membership
+	name string
+	log  *slog.Logger
+
+	mesh   *gossip.Mesh
+	peers  *sched.Peers
+	seat   *sched.Seat
+	router *sched.Router
+	runner *runner.Runner
+
+	// resurvey asks for a look at the machine now, described says that it has changed, and moved that the charter has.
+	resurvey, described notify.Bell
+	moved               notify.All
+
+	mu          sync.Mutex
+	charter     api.Charter
+	description api.Description
+	load        api.Load
+	leaving     bool
+}
+
+// runAgent runs the node in h until ctx ends. Its jobs go on.
+func runAgent(ctx context.Context, h home.Home, commands []string, log *slog.Logger) error {
+	a := &agent{home: h, log: log, resurvey: notify.NewBell(), described: notify.NewBell()}
+	var err error
+	if a.local, err = h.ReadLocal(); err != nil {
+		return err
+	}
+	unlock, err := h.Lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := a.read(); err != nil {
+		return err
+	}
+	if err := errors.Join(h.WritePID(), h.FillBin(commands), modules.Setup(h.Dir)); err != nil {
+		return err
+	}
+	defer os.Remove(h.PIDFile())
+	if a.description, err = a.describe(); err != nil {
+		return fmt.Errorf("look at the hardware: %w", err)
+	}
+	return a.serve(ctx)
+}
+
+func (a *agent) read() (err error) {
+	if a.Membership, err = home.MembershipFile.Read(a.home); err != nil {
+		return err
+	}
+	a.name = a.Identity.Name
+	a.charter, err = home.CharterFile.Read(a.home)
+	return err
+}
+
+func (a *agent) serve(stop context.Context) (err error) {
+	wired := make(chan struct{})
+	a.mesh, err = gossip.Open(gossip.Config{
+		Identity: a.Identity, Roster: a.charter.Roster, Address: a.local.Address, Port: a.local.Port, Log: a.log,
+		Admit: func(ctx context.Context, app gossip.Application) (gossip.Admission, error) {
+			select {
+			case <-wired:
+				return sched.Admit.Call(ctx, a.router, app)
+			case <-ctx.Done():
+				return gossip.Admission{}, ctx.Err()
+			}
+		},
+	})
+	if err != nil {
+		return err
+	}
+	defer a.mesh.Close()
+	a.peers = &sched.Peers{Mesh: a.mesh}
+	defer a.peers.Close()
+	if a.seat, err = sched.Open(sched.Config{Node: a.name, Dir: a.home.Replica(), Peers: a.peers, Log: a.log}); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, a.seat.Close()) }()
+	cluster := &wire.Mux{}
+	a.seat.Handle(cluster)
+	a.router = &sched.Router{Seat: a.seat, Local: cluster, Trouble: a.trouble}
+	if a.runner, err = openRunner(a.home, a.local, a.name, a.peers, a.router, a.log); err != nil {
+		return err
+	}
+	defer a.runner.Close()
+	a.runner.Configure(a.charter.Settings, a.description.Hardware)
+	socket, err := a.openSocket()
+	if err != nil {
+		return err
+	}
+	a.runner.Handle(socket.mux, cluster)
+	close(wired)
+
+	ctx, cancel := context.WithCancel(context.Background())
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	defer cancel()
+	loops.Go(func() {
+		wire.Serve(ctx, a.mesh.Listen(sched.Calls), func(net.Conn) (wire.Handler, func()) { return cluster.Answer, nil })
+	})
+	for _, loop := range []func(context.Context){socket.serve, a.keepSession, a.keepBeacon, a.keepSurveying} {
+		loops.Go(func() { loop(ctx) })
+	}
+	a.log.Info("the agent has started", "node", a.name, "address", a.mesh.Address(), "version", version.Number)
+	<-stop.Done()
+	a.leave()
+	return nil
+}
+
+func openRunner(h home.Home, local home.Local, name string, peers runner.Peers, scheduler wire.Caller, log *slog.Logger) (*runner.Runner, error) {
+	return runner.Open(runner.Config{
+		Dir: h.Dir, Node: name, Scratch: cmp.Or(local.Scratch, h.Scratch()), Peers: peers, Scheduler: scheduler, Log: log,
+		Prepare: func(script []byte, argv, env []string) ([]string, []string) {
+			return modules.Prepare(h.Dir, script, argv, env)
+		},
+	})
+}
+
+// leave passes on what others can take over. If the machine is going down, the jobs are ended first, so that they are requeued.
+func (a *agent) leave() {
+	a.log.Info("the agent is stopping")
+	if service.MachineStopping() {
+		ctx, cancel := context.WithTimeout(context.Background(), a.currentCharter().Settings.KillWait.Std())
+		a.runner.Evacuate(ctx)
+		cancel()
+	}
+	a.mu.Lock()
+	a.leaving = true
+	a.mu.Unlock()
+	a.moved.Changed()
+	limit := time.After(handOverLimit)
+	for {
+		seat, mesh, moved := a.seat.Changed(), a.mesh.Changed(), a.moved.Next()
+		if !a.replaceable() {
+			return
+		}
+		select {
+		case <-seat:
+		case <-mesh:
+		case <-moved:
+		case <-limit:
+			return
+		}
+	}
+}
+
+// replaceable reports whether this node has a vote or leadership that another could take now.
+func (a *agent) replaceable() bool {
+	standing := a.seat.Standing()
+	var votes, spare, heir bool
+	for _, m := range a.members(standing) {
+		info, _ := a.mesh.Member(m.Name)
+		if m.Name == a.name {
+			votes = m.Voter
+		} else if m.Alive && !m.SubmitOnly && !api.ReadBeacon(info.Meta).Leaving {
+			spare, heir = spare || !m.Voter, heir || m.Voter
+		}
+	}
+	pinned := len(a.currentCharter().Settings.PinnedVoters) > 0
+	return standing.Leader == a.name && heir || standing.Leader != "" && votes && spare && !pinned
+}
+
+// keepBeacon keeps what gossip says of this node true.
+func (a *agent) keepBeacon(ctx context.Context) {
+	var last api.Beacon
+	for {
+		seat, moved := a.seat.Changed(), a.moved.Next()
+		standing := a.seat.Standing()
+		a.mu.Lock()
+		beacon := api.Beacon{Version: version.Number, Replica: standing.Replica, Leaving: a.leaving, Load: a.load}
+		a.mu.Unlock()
+		if standing.Leading {
+			beacon.Leads = standing.Term
+		}
+		if beacon != last {
+			a.mesh.SetMeta(wire.Marshal(beacon))
+			last = beacon
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-seat:
+		case <-moved:
+		}
+	}
+}
+
+func (a *agent) currentCharter() api.Charter {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.charter
+}

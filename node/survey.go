@@ -1,0 +1,81 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"runtime"
+	"slices"
+	"time"
+
+	"sitebox/internal/api"
+	"sitebox/modules"
+	"sitebox/node/probe"
+)
+
+// describe looks at what the machine has.
+func (a *agent) describe() (api.Description, error) {
+	d := api.Description{Node: a.name}
+	if a.SubmitOnly {
+		return d, nil
+	}
+	if s := a.local.Simulation; s != nil {
+		d.Hardware = api.Hardware{Sockets: 1, CoresPerSocket: s.Cores, ThreadsPerCore: 1, Memory: s.Memory, Arch: runtime.GOARCH, OS: "Linux", Simulated: true}
+		for i, kind := range s.GPUs {
+			d.Hardware.GPUs = append(d.Hardware.GPUs, api.GPU{Type: kind, Model: "simulated " + kind, Memory: s.GPUMemory, Minor: i})
+		}
+	} else {
+		var err error
+		if d.Hardware, err = probe.Hardware(); err != nil {
+			return d, err
+		}
+		d.Hardware.TmpDisk = coarse(probe.FreeDisk(cmp.Or(a.local.Scratch, string(a.home.Dir))))
+	}
+	d.Hardware.Features = slices.Concat(d.Hardware.Features, a.local.Features)
+	d.Modules = modules.Present(a.home.Dir)
+	return d, nil
+}
+
+// coarse rounds down to two figures, so that not every file written is news for the whole cluster.
+func coarse(size api.MiB) api.MiB {
+	unit := api.MiB(1)
+	for size/unit >= 100 {
+		unit *= 10
+	}
+	return size / unit * unit
+}
+
+// keepSurveying notices a change of load, a driver that has loaded late, or software that has been installed.
+func (a *agent) keepSurveying(ctx context.Context) {
+	for {
+		load := probe.Load()
+		a.mu.Lock()
+		a.load = load
+		a.mu.Unlock()
+		a.moved.Changed()
+		select {
+		case <-ctx.Done():
+			return
+		case <-a.resurvey:
+		case <-time.After(surveyPause):
+		}
+		d, err := a.describe()
+		if err != nil {
+			a.log.Warn("cannot look at the hardware", "error", err)
+			continue
+		}
+		a.mu.Lock()
+		if !reflect.DeepEqual(d, a.description) {
+			a.description = d
+			a.runner.Configure(a.charter.Settings, d.Hardware)
+			a.described.Ring()
+		}
+		a.mu.Unlock()
+	}
+}
+
+func (a *agent) currentDescription() api.Description {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.description
+}

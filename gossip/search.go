@@ -170,7 +170,11 @@ func (h *hunt) sighted(s sighting, wanted token.Fingerprint) bool {
 
 func (h *hunt) failed(a attempt) {
 	l := h.leads[a.to]
-	l.dialling, l.err = false, a.err
+	l.dialling = false
+	// A time-out is only the end of the search, and says less than an earlier failure.
+	if netErr, ok := errors.AsType[net.Error](a.err); !ok || !netErr.Timeout() {
+		l.err = a.err
+	}
 	if errors.Is(a.err, errOtherCluster) {
 		h.foreign = a.to
 	}
@@ -218,7 +222,7 @@ func (l *lead) cause() string {
 	if errno, ok := errors.AsType[syscall.Errno](l.err); ok {
 		return errno.Error()
 	}
-	if netErr, ok := errors.AsType[net.Error](l.err); l.err == nil || ok && netErr.Timeout() {
+	if l.err == nil {
 		return "no answer"
 	}
 	if inner := errors.Unwrap(l.err); inner != nil {

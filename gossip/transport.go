@@ -97,13 +97,13 @@ func (t *transport) NotifyJoin(n *memberlist.Node) { t.NotifyUpdate(n) }
 
 func (t *transport) NotifyUpdate(n *memberlist.Node) {
 	var c card
-	if wire.Unmarshal(n.Meta, &c) == nil && t.mesh.directory.saw(n.Name, c) {
+	if t.isOpen() && wire.Unmarshal(n.Meta, &c) == nil && t.mesh.directory.saw(n.Name, c) {
 		t.mesh.log.Info("node is back", "peer", n.Name)
 	}
 }
 
 func (t *transport) NotifyLeave(n *memberlist.Node) {
-	if t.mesh.directory.missed(n.Name) {
+	if t.isOpen() && t.mesh.directory.missed(n.Name) {
 		t.mesh.log.Info("node is gone", "peer", n.Name)
 	}
 }
@@ -112,10 +112,15 @@ func (t *transport) NotifyLeave(n *memberlist.Node) {
 // restart of a peer, so they are for debugging, all but the one that needs a person.
 func (t *transport) Write(line []byte) (int, error) {
 	text := strings.TrimSpace(string(line))
-	if strings.Contains(text, "but UDP probes failed") && t.udpFailures.Add(1)%persistentFailures == 0 {
+	switch {
+	case !t.isOpen():
+	case strings.Contains(text, "but UDP probes failed") && t.udpFailures.Add(1)%persistentFailures == 0:
 		t.mesh.complain.warn("a firewall may be dropping UDP", "port", t.mesh.port.Number(), "detail", text)
-	} else {
+	default:
 		t.mesh.log.Debug(text)
 	}
 	return len(line), nil
 }
+
+// isOpen reports whether memberlist is still to be heeded. Its timers outlive its shutdown.
+func (t *transport) isOpen() bool { return t.mesh.ctx.Err() == nil }

@@ -15,16 +15,60 @@
 package modules
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
+
+	"golang.org/x/term"
 
 	"sitebox/internal/api"
+	"sitebox/internal/client"
 	"sitebox/internal/sitedir"
 	"sitebox/modules/catalogue"
+	"sitebox/modules/command"
+	"sitebox/modules/environ"
 	"sitebox/modules/hook"
+	"sitebox/modules/manage"
 )
 
 func root(dir sitedir.Dir) hook.Root { return hook.Root(dir.Path("modules")) }
+
+// Main is `modulecmd SHELL VERB ...`. It returns the exit status.
+func Main(args []string) int {
+	if len(args) > 2 && args[0] == hook.ExecAs {
+		return execAs(args[1], args[2], args[3:])
+	}
+	width, _, err := term.GetSize(int(os.Stderr.Fd()))
+	if err != nil || width == 0 {
+		width = 80
+	}
+	return command.Process{
+		Env: environ.List(os.Environ()).Map(), Stdout: os.Stdout, Stderr: os.Stderr, Width: width,
+		Node: func() hook.Root { return root(sitedir.Find()) },
+	}.Run(args)
+}
+
+// execAs becomes a program that believes it is called name. It returns only if that fails.
+func execAs(name, program string, args []string) int {
+	path, err := environ.List(os.Environ()).Map().LookPath(program)
+	if err == nil {
+		err = syscall.Exec(path, append([]string{name}, args...), os.Environ())
+	}
+	fmt.Fprintf(os.Stderr, "%s: cannot run %s: %v\n", name, program, err)
+	return 127
+}
+
+// Manage is `sitebox module VERB ...`. It returns the exit status.
+func Manage(args []string) int {
+	agent := client.New(sitedir.Find())
+	defer agent.Close()
+	return manage.Process{
+		Env: environ.List(os.Environ()).Map(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Interactive: term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())),
+		Scheduler:   agent, Copy: root(agent.Dir).Catalogue(),
+	}.Run(args)
+}
 
 // Setup writes the shells' start-up files under dir, and an empty catalogue if there is none.
 func Setup(dir sitedir.Dir) error {

@@ -1,0 +1,205 @@
+package tcl
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// ErrBreak and ErrContinue are the causes of an Error when those commands find no loop.
+var (
+	ErrBreak    = errors.New(`invoked "break" outside of a loop`)
+	ErrContinue = errors.New(`invoked "continue" outside of a loop`)
+)
+
+// Error is a failure, and where it happened.
+type Error struct {
+	File  string
+	Line  int
+	Cause error
+	// places are the commands that it has passed through, innermost first, until File is known.
+	places []place
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.Cause) }
+func (e *Error) Unwrap() error { return e.Cause }
+
+// place is a command within a script.
+type place struct {
+	script     string
+	start, end int
+}
+
+func asError(err error) *Error {
+	if e, ok := err.(*Error); ok { //nolint:errorlint // one that a host's error wraps belongs to another interpreter
+		return e
+	}
+	return &Error{Cause: err}
+}
+
+// passing notes that err has left a command.
+func passing(err error, p place) error {
+	e := asError(err)
+	if e.File == "" {
+		e.places = append(e.places, p)
+	}
+	return e
+}
+
+// locate finds the innermost failed command that is written in a file. Values
+// carry no positions, so it looks for their text, and first inside the file's own failed command.
+func (e *Error) locate(path, text string) *Error {
+	if e.File != "" {
+		return e
+	}
+	e.File, e.Line = path, 1
+	if len(e.places) == 0 {
+		return e
+	}
+	from := e.places[len(e.places)-1].start
+	find := func(piece string) int {
+		if i := strings.Index(text[from:], piece); i >= 0 {
+			return from + i
+		}
+		return strings.Index(text, piece)
+	}
+	for _, p := range e.places {
+		at := find(p.script)
+		if at >= 0 {
+			at += p.start
+		} else {
+			at = find(p.script[p.start:p.end])
+		}
+		if at >= 0 {
+			e.Line += strings.Count(text[:at], "\n")
+			break
+		}
+	}
+	return e
+}
+
+// Fatal marks an error that ends the script, whatever tries to catch it.
+func Fatal(err error) error { return fatal{err} }
+
+type fatal struct{ error }
+
+func (f fatal) Unwrap() error { return f.error }
+
+// The ways in which a script can end, as catch numbers them.
+const (
+	codeOK = iota
+	codeError
+	codeReturn
+	codeBreak
+	codeContinue
+)
+
+// returning is a return on its way out of a procedure, where it becomes its code.
+type returning struct {
+	value string
+	code  int
+}
+
+func (*returning) Error() string { return `invoked "return" outside of a procedure` }
+
+// codeOf tells how a script ended, and with what value.
+func codeOf(result string, err error) (code int, value string) {
+	if err == nil {
+		return codeOK, result
+	}
+	cause := asError(err).Cause
+	if r, ok := errors.AsType[*returning](cause); ok {
+		return codeReturn, r.value
+	}
+	switch {
+	case errors.Is(cause, ErrBreak):
+		return codeBreak, ""
+	case errors.Is(cause, ErrContinue):
+		return codeContinue, ""
+	}
+	return codeError, cause.Error()
+}
+
+func isFatal(err error) bool {
+	_, is := errors.AsType[fatal](err)
+	return is
+}
+
+// returned gives the result of a procedure or a file, whose body may have ended by return.
+func returned(result string, err error) (string, error) {
+	r, ok := errors.AsType[*returning](err)
+	if !ok {
+		return result, err
+	}
+	e := asError(err)
+	switch r.code {
+	case codeOK:
+		return r.value, nil
+	case codeReturn:
+		e.Cause = &returning{value: r.value}
+	case codeBreak:
+		e.Cause = ErrBreak
+	case codeContinue:
+		e.Cause = ErrContinue
+	default:
+		e.Cause = errors.New(r.value)
+	}
+	return "", e
+}
+
+// Many stands for any number of arguments.
+const Many = 1 << 30
+
+// Takes checks the number of arguments before run sees them.
+func Takes(least, most int, usage string, run Command) Command {
+	return func(in *Interp, args []string) (string, error) {
+		if len(args) < least || len(args) > most {
+			return "", wrongArgs(usage)
+		}
+		return run(in, args)
+	}
+}
+
+func wrongArgs(usage string) error { return fmt.Errorf("wrong # args: should be %q", usage) }
+
+// Unsupported is the error for what real Tcl has and this one lacks.
+// It is fatal, since a script that caught it would go on with a wrong answer.
+func Unsupported(what string) error { return Fatal(fmt.Errorf("%s is not supported", what)) }
+
+// ensemble is a command whose first argument picks what it does.
+func ensemble(name string, pick func(subcommand string) Command) Command {
+	return Takes(1, Many, name+" subcommand ?arg ...?", func(in *Interp, args []string) (string, error) {
+		run := pick(args[0])
+		if run == nil {
+			return "", Unsupported(fmt.Sprintf("%q", name+" "+args[0]))
+		}
+		return run(in, args[1:])
+	})
+}
+
+// options takes the leading options from args, leaving at least keep arguments.
+// Known lists them, each with a colon after it if it takes a value.
+func options(args []string, keep int, known string) (given map[string]string, rest []string, err error) {
+	given, known = map[string]string{}, " "+known+" "
+	for len(args) > keep && strings.HasPrefix(args[0], "-") {
+		switch option := args[0]; {
+		case option == "--":
+			return given, args[1:], nil
+		case strings.Contains(known, " "+option+": ") && len(args) > 1:
+			given[option], args = args[1], args[2:]
+		case strings.Contains(known, " "+option+" "):
+			given[option], args = option, args[1:]
+		default:
+			return nil, nil, Unsupported(fmt.Sprintf("the option %q", option))
+		}
+	}
+	return given, args, nil
+}
+
+// Arg returns args[i], or fallback if there are too few.
+func Arg(args []string, i int, fallback string) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return fallback
+}

@@ -27,17 +27,17 @@ func (c *Clock) parse(text string, ahead bool) (api.Time, error) {
 
 // cutOffset parts "now+2hours" into "now" and the duration. What has no sensible offset is left whole.
 func cutOffset(text string) (base string, offset time.Duration) {
-	m := regexp.MustCompile(`^([a-z]+) ?([+-]\d{1,9}) ?([a-z]*)$`).FindStringSubmatch(text)
+	m := regexp.MustCompile(`^([a-z]+) ?([+-]) ?(\d{1,9}) ?([a-z]*)$`).FindStringSubmatch(text)
 	if m == nil {
 		return text, 0
 	}
 	const longest = 100 * 365 * 24 * time.Hour
-	count := time.Duration(integer(m[2]))
+	count := time.Duration(integer(m[2] + m[3]))
 	for _, unit := range []struct {
 		name string
 		size time.Duration
 	}{{"seconds", time.Second}, {"minutes", time.Minute}, {"hours", time.Hour}, {"days", 24 * time.Hour}, {"weeks", 7 * 24 * time.Hour}} {
-		if strings.HasPrefix(unit.name, m[3]) && count.Abs() < longest/unit.size {
+		if strings.HasPrefix(unit.name, m[4]) && count.Abs() < longest/unit.size {
 			return m[1], count * unit.size
 		}
 	}
@@ -66,6 +66,7 @@ func (c *Clock) instant(text string, ahead bool) (time.Time, bool) {
 // cutTimeOfDay takes the hour, minute and second out of text. They are zero if it has none.
 func cutTimeOfDay(text string) (rest string, hms [3]int, ok bool) {
 	text = strings.NewReplacer("midnight", "0:00", "elevenses", "11:00", "noon", "12:00", "fika", "15:00", "teatime", "16:00").Replace(text)
+	text = regexp.MustCompile(`\dt\d\d$`).ReplaceAllString(text, "$0:00")
 	m := regexp.MustCompile(`(?:^|[ t-])(\d\d?)(?::(\d\d)(?::(\d\d))?(?: ?([ap]m))?| ?([ap]m))(?: |$)`).FindStringSubmatch(text)
 	if m == nil {
 		return text, hms, true

@@ -17,7 +17,11 @@ import (
 const shortestKey = 3
 
 // pair is a KEY=VALUE. The sign of KEY+=VALUE or KEY-=VALUE goes to the start of the value.
-type pair struct{ key, value string }
+type pair struct {
+	key, value string
+	// bare marks a word with no equals sign.
+	bare bool
+}
 
 type pairs []pair
 
@@ -28,9 +32,9 @@ func parsePairs(args []string) pairs {
 	}
 	var ps pairs
 	for _, arg := range args {
-		signed, value, _ := strings.Cut(arg, "=")
+		signed, value, equals := strings.Cut(arg, "=")
 		key := strings.TrimRight(signed, "+-")
-		ps = append(ps, pair{key, signed[len(key):] + value})
+		ps = append(ps, pair{key, signed[len(key):] + value, !equals})
 	}
 	return ps
 }
@@ -43,7 +47,8 @@ func (ps *pairs) take(name string) (value string, found bool) {
 	if i < 0 {
 		return "", false
 	}
-	value, *ps = (*ps)[i].value, slices.Delete(*ps, i, i+1)
+	value = (*ps)[i].value
+	*ps = slices.Delete(*ps, i, i+1)
 	return value, true
 }
 
@@ -67,6 +72,8 @@ func (ks keys) apply(ps pairs) error {
 			return console.Baref("Update of this parameter is not supported: %w\nRequest aborted", err)
 		case ks[i].set == nil:
 			return console.Baref("Update of this parameter is not supported: %s (%s)\nRequest aborted", p.key, ks[i].help)
+		case p.bare && ks[i].names != "Nice":
+			return fmt.Errorf("%s has no value: write %[1]s=VALUE, with no spaces", p.key)
 		}
 		if err := ks[i].set(p.value); err != nil {
 			return fmt.Errorf("Invalid %s value: %w", p.key, err)

@@ -56,7 +56,7 @@ func Words(line string) ([]string, error) {
 		case char == `"` || char == "'":
 			return nil, errors.New("a quotation mark is never closed")
 		default:
-			word.WriteString(char) // a lone curly one is an apostrophe
+			word.WriteString(char) // a curly one that opens nothing is text
 		}
 	}
 	return words, nil
@@ -65,7 +65,7 @@ func Words(line string) ([]string, error) {
 // closingQuote returns the position of the mark that matches chars[0], or 0 if that opens no quotation.
 func closingQuote(chars []string) int {
 	for _, family := range [][]string{{`"`, "“", "”", "„"}, {"'", "‘", "’", "‚"}} {
-		if !slices.Contains(family, chars[0]) {
+		if !slices.Contains(family, chars[0]) || chars[0] == "’" {
 			continue
 		}
 		preferences := [][]string{family}

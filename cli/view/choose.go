@@ -20,7 +20,7 @@ type Target struct {
 }
 
 // externStep is the step in which Slurm keeps processes that came by other ways. No job has one here.
-const externStep = api.BatchStep - 1
+const externStep = api.InteractiveStep - 1
 
 // Targets is several of them.
 type Targets []Target
@@ -50,7 +50,9 @@ func parseTarget(text string) (Target, bool) {
 	switch suffix {
 	case "batch":
 		return Target{ref, new(api.BatchStep)}, true
-	case "extern", "interactive":
+	case "interactive":
+		return Target{ref, new(api.InteractiveStep)}, true
+	case "extern":
 		return Target{ref, new(externStep)}, true
 	}
 	number, err := strconv.ParseUint(suffix, 10, 31)

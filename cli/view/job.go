@@ -185,10 +185,10 @@ func between(from, to api.Time) time.Duration {
 	return time.Duration(max(0, to.Unix()-from.Unix())) * time.Second
 }
 
-// WorstStep returns the highest exit among the job's steps, its script aside.
+// WorstStep returns the highest exit among the job's numbered steps.
 func (j Job) WorstStep() (worst api.Exit) {
 	for _, s := range j.Steps {
-		if s.ID != api.BatchStep && WaitStatus(s.Exit) > WaitStatus(worst) {
+		if s.ID >= 0 && WaitStatus(s.Exit) > WaitStatus(worst) {
 			worst = s.Exit
 		}
 	}
@@ -233,10 +233,13 @@ func (j Job) AllSteps() []Step {
 	return steps
 }
 
-// Suffix returns "batch", or the step's number.
+// Suffix returns "batch", "interactive", or the step's number.
 func (s Step) Suffix() string {
-	if s.ID == api.BatchStep {
+	switch s.ID {
+	case api.BatchStep:
 		return "batch"
+	case api.InteractiveStep:
+		return "interactive"
 	}
 	return strconv.Itoa(int(s.ID))
 }

@@ -1,0 +1,118 @@
+package scontrol
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"sitebox/cli/clitest"
+	"sitebox/internal/api"
+	"sitebox/internal/settings"
+	"sitebox/internal/wire"
+)
+
+var scontrol = clitest.Command{Name: "scontrol", Program: Run}
+
+func TestShow(t *testing.T) {
+	for line, parts := range map[string][]string{
+		"show jobid -dd 7": {
+			"JobId=7 JobName=train\n   UserId=ada(1001) GroupId=lab(100)", "RunTime=00:01:30 TimeLimit=01:00:00",
+			"\n     Nodes=n[1-2] CPU_IDs=0-1 Mem=1024 GRES=\n", "StdOut=/w/slurm-7.out\n\n",
+			"JobId=8 ArrayJobId=8 ArrayTaskId=1-3%2 ArrayTaskThrottle=2 JobName=sweep", "GRES=gpu:a100:1(IDX:1)", "ExitCode=3:0",
+		},
+		"sho step 7.0":    {"StepId=7.0 UserId=1001", "Nodes=2 CPUs=4 Tasks=2 Name=python"},
+		"show node=n2":    {"State=MIXED+DRAIN", "Reason=new disk [root@2030-03-17T17:46:40]", "NodeAddr=10.0.0.1 NodeHostName=n2 Port=7000"},
+		"show part -o":    {"Default=YES", "MaxTime=UNLIMITED", "Nodes=n[1-2,10] ", "TRES=cpu=8,mem=8000M,node=1,billing=8,gres/gpu=2\n"},
+		"SHOW lic":        {"LicenseName=matlab\n    Total=2 Used=0 Free=2"},
+		"show config":     {"\nMinJobAge               = 300 sec\n", "at n1 is UP"},
+		"show res":        {"No reservations in the system"},
+		"show hostname a": {"a\n"},
+	} {
+		got := scontrol.Run(clitest.Sample(), clitest.Words(line)...)
+		for _, part := range parts {
+			if got.Status != 0 || !strings.Contains(got.Out, part) {
+				t.Errorf("scontrol %s lacks %q: %+v", line, part, got)
+			}
+		}
+	}
+}
+
+func TestShowJSON(t *testing.T) {
+	for entity, count := range map[string]int{"jobs": 3, "steps": 2, "nodes": 3, "partitions": 2, "licenses": 1, "reservations": 0} {
+		var document map[string]any
+		if err := json.Unmarshal([]byte(scontrol.Run(clitest.Sample(), "show", entity, "--json").Out), &document); err != nil {
+			t.Fatalf("%s: %v", entity, err)
+		}
+		if entries, ok := document[entity].([]any); !ok || len(entries) != count {
+			t.Errorf("%s are %v, want %d", entity, document[entity], count)
+		}
+	}
+}
+
+func TestMistakes(t *testing.T) {
+	scontrol.Refuses(t, clitest.Sample(), map[string]string{
+		"relase 7": "did you mean release?", "hold": "no job was named", "hold ,": "no job was named", "hold 7.0": "whole jobs",
+		"top 7": "top is not supported", "show": "too few arguments", "show job abc": "Invalid job id specified",
+		"update JobId= Comment=x": "no job was named", "update JobId=7": "No changes specified", "update JobId=7 TimeLimit=soon": "Invalid TimeLimit value",
+		"update JobId=7 Comment=x TimLimit=5": "did you mean TimeLimit?", "update JobId=7 Comment=two words": "not supported: words",
+		"update JobId=7 Comment": "Comment has no value", "update JobId=7 Gres=fpga": "Invalid generic resource",
+		"update NodeName=n1 State=drain": "must specify a reason", "update NodeName= State=resume": "no node was named",
+		"update PartitionName=gpu Nodes=n99": "there is no node n99", "update PartitionName=gpu Hidden=YES": "only NO",
+		"create PartitionName=gpu": "Invalid partition name", "delete PartitionName=none": "Invalid partition name",
+		"create reservation Nodes=n1": "reservations are not supported", "update colour=red": "No valid entity",
+	})
+}
+
+func TestUpdateJob(t *testing.T) {
+	for line, want := range map[string]api.JobChange{
+		"JobId=7 TimeLimit+=15":                   {TimeDelta: 15 * time.Minute},
+		"jobid=7 timelimit=-1:00:00":              {TimeDelta: -time.Hour},
+		"job 7 Partition=gpu Dependency= Nice=-5": {Partitions: &[]string{"gpu"}, Dependency: new(""), Nice: new(-5)},
+		"job=7 minmemorycpu=1G gres=gpu:2": {Need: &api.Need{
+			MinNodes: 2, MaxNodes: 2, CPUsPerTask: 2, Memory: 1024, MemoryPer: api.PerCPU, GPUsPerNode: 2, GresSpelling: true,
+		}},
+	} {
+		site := clitest.Sample()
+		site.Jobs = site.Jobs[:1]
+		got := scontrol.Run(site, clitest.Words("update "+line)...)
+		if sent := clitest.Sent(t, site, api.Control); len(sent) != 1 || !reflect.DeepEqual(sent[0].Change, want) || sent[0].Filter.Jobs[0].ID != 7 {
+			t.Errorf("update %s gave %+v and sent %+v", line, got, sent)
+		}
+	}
+}
+
+func TestUpdatePartitionTriesAgain(t *testing.T) {
+	site := clitest.Sample()
+	clitest.Answer(site, api.Configure, wire.Errorf(wire.Conflict, "the settings have changed"))
+	got := scontrol.Run(site, clitest.Words("update PartitionName=gpu Nodes+=n[1-2] Default=yes MaxTime=UNLIMITED DefaultTime=15")...)
+	sent := clitest.Sent(t, site, api.Configure)
+	want := []settings.Partition{
+		{Name: "main", Nodes: settings.AllNodes, State: settings.Up},
+		{Name: "gpu", Default: true, Nodes: "n[1-2,10]", State: settings.Up, DefaultTime: settings.Span(15 * time.Minute)},
+	}
+	if got.Status != 0 || len(sent) != 2 || sent[1].Revision != 5 || !reflect.DeepEqual(sent[1].Settings.Partitions, want) {
+		t.Errorf("got %+v, having sent %+v", got, sent)
+	}
+}
+
+func TestVerbsFromInput(t *testing.T) {
+	site := clitest.Sample()
+	site.Input = "update NodeName=all State=DOWN Reason='power cut'\r\n\nnonsense\nping\nquit\nversion\n"
+	got := scontrol.Run(site)
+	change := clitest.Sent(t, site, api.UpdateNodes)[0]
+	if got.Out != "Slurmctld(primary) at n1 is UP\n" || got.Status != 1 || len(change.Nodes) != 3 || *change.Reason != "power cut" {
+		t.Errorf("got %+v, having sent %+v", got, change)
+	}
+}
+
+func TestScriptIsExactExceptOnATerminal(t *testing.T) {
+	const script = "#!/bin/sh\n\techo \x1b[2J\r\n"
+	for terminal, want := range map[bool]string{false: script, true: "#!/bin/sh\n\techo \\x1b[2J\\r\n"} {
+		site := clitest.Sample()
+		site.Terminal = terminal
+		clitest.Answer(site, api.Script, []byte(script))
+		scontrol.Prints(t, site, map[string]string{"write batch_script 7 -": want})
+	}
+}

@@ -21,8 +21,10 @@ import (
 	"sitebox/internal/getopt"
 	"sitebox/internal/verb"
 	"sitebox/internal/version"
+	"sitebox/modules"
 	"sitebox/node"
 	"sitebox/node/demo"
+	"sitebox/node/step"
 )
 
 // command is one thing that the program does. One with no summary is left out of the help.
@@ -40,6 +42,7 @@ func programs() []command {
 		{"scancel", "cancel or signal jobs", scancel.Main},
 		{"scontrol", "show and change jobs, nodes and partitions", scontrol.Main},
 		{"sacct", "list jobs past and present", sacct.Main},
+		{"modulecmd", "what the shells' `module` command runs", modules.Main},
 	}
 }
 
@@ -54,11 +57,13 @@ func verbs() []command {
 		{"join", "add this machine to a cluster", setup.Join},
 		{"status", "show the nodes, what is free, and who schedules", site.Status},
 		{"config", "show or change the cluster's settings", site.Config},
+		{"module", "add software to the cluster's catalogue, or take it out", modules.Manage},
 		{"start", "start this machine's agent in the background", setup.Start},
 		{"stop", "stop this machine's agent; its jobs go on", setup.Stop},
 		{"agent", "run this machine's agent in the foreground", setup.Agent},
 		{"version", "print the release", printVersion},
 		{"help", "explain a command", help},
+		{"_step", "", step.Main},
 	}
 }
 

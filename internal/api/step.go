@@ -11,17 +11,24 @@ import (
 const (
 	// Allocate is Submit for a job that is cancelled when the calling process exits.
 	Allocate wire.Method[Submission, Submitted] = "run.allocate"
-	// Untie lets the caller's jobs and steps go on without it.
+	// Untie lets the caller's jobs go on without it.
 	Untie wire.Method[wire.None, wire.None] = "run.untie"
 	// Locate returns one job, from the agent's own knowledge if it runs there.
 	Locate wire.Method[Ref, Job] = "run.locate"
 	// CreateStep goes to a job's first node, and waits for room. The step is killed when the calling process exits.
 	CreateStep wire.Method[StepRequest, Layout] = "run.create-step"
+	// EndStep kills what is left of a step, and returns once its share of the job is free.
+	EndStep wire.Method[StepKey, wire.None] = "run.end-step"
 	// AttachStep connects to the host of a step on one node, which speaks [ToHost] and [FromHost] over package link.
 	AttachStep wire.StreamMethod[StepTarget] = "run.attach-step"
 	// Visit starts one of sitebox's own services inside a job, as its user, with the stream for its input and output.
 	Visit wire.StreamMethod[VisitRequest] = "run.visit"
 )
+
+// TooLate is the error for a job or step that is ending, or has ended.
+func TooLate() *wire.Error {
+	return wire.Errorf(wire.Finished, "Job/step already completing or completed")
+}
 
 // Target is a running job on one of its nodes.
 type Target struct {
@@ -44,13 +51,22 @@ type VisitRequest struct {
 	Service string
 }
 
-// StepRequest asks for a step.
-type StepRequest struct {
+// InteractiveStep is the shell that salloc opens. It takes no number, and nothing of the job.
+const InteractiveStep StepID = -2
+
+// StepKey names a step, to the job's first node, before it has a number.
+type StepKey struct {
 	Target
 	// Key is the same on every try, so that one step is made.
-	Key  string
-	Name string
-	Need StepNeed
+	Key string
+}
+
+// StepRequest asks for a step.
+type StepRequest struct {
+	StepKey
+	Name        string
+	Need        StepNeed
+	Interactive bool `cbor:",omitempty"`
 	// NoWait fails with wire.Conflict if other steps are in the way.
 	NoWait bool `cbor:",omitempty"`
 }
@@ -84,6 +100,8 @@ type Layout struct {
 	// CPUsPerTask and GPUsPerTask are zero unless they were asked for.
 	CPUsPerTask int `cbor:",omitempty"`
 	GPUsPerTask int `cbor:",omitempty"`
+	// Launcher is the address of srun's machine, filled in by its agent.
+	Launcher string `cbor:",omitempty"`
 }
 
 // Part is a step on one node.

@@ -2,10 +2,14 @@ package jobenv
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"sitebox/internal/api"
 )
@@ -62,6 +66,23 @@ func Resolve(dir, path string) string {
 		return path
 	}
 	return strings.TrimSuffix(dir, "/") + "/" + path
+}
+
+// CreateOutput opens a file for a step's output, with the caller's rights, and makes its directory if need be.
+// Writes always go to the end, since the batch script may have the same file open.
+func CreateOutput(path string, keep bool) (*os.File, error) {
+	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND | syscall.O_NOCTTY
+	if !keep {
+		flags |= os.O_TRUNC
+	}
+	file, err := os.OpenFile(path, flags, 0o666)
+	if dir, _ := filepath.Split(path); errors.Is(err, fs.ErrNotExist) {
+		if err := os.MkdirAll(dir, 0o777); err != nil {
+			return nil, err
+		}
+		return os.OpenFile(path, flags, 0o666)
+	}
+	return file, err
 }
 
 // Expand replaces the symbols in a file name. A backslash anywhere turns that off, and is dropped.

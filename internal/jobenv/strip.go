@@ -31,7 +31,7 @@ func describesJob(name string) bool {
 func describesStep(name string) bool {
 	switch name {
 	case "SLURMD_NODENAME", "SLURM_STEPID", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID", "SLURM_GTIDS", "SLURM_TASK_PID",
-		"SLURM_CPUS_ON_NODE", "SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS", "SLURM_LAUNCH_NODE_IPADDR",
+		"SLURM_CPUS_ON_NODE", "SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS", "SLURM_LAUNCH_NODE_IPADDR", "SLURM_SRUN_COMM_HOST",
 		"PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_JOBID", "PMIX_NAMESPACE", "PMIX_RANK":
 		return true
 	}
@@ -41,7 +41,8 @@ func describesStep(name string) bool {
 // belongsToJob lists what is a job's own inside one, and the user's outside.
 func belongsToJob(name string) bool {
 	switch name {
-	case "SLURM_EXPORT_ENV", "SLURM_OPEN_MODE", "SLURM_DISTRIBUTION", "ENVIRONMENT", "CUDA_VISIBLE_DEVICES":
+	case "SLURM_EXPORT_ENV", "SLURM_OPEN_MODE", "SLURM_DISTRIBUTION", "SLURM_DIST_PLANESIZE", "SLURM_GPU_BIND", "SLURM_GPU_FREQ",
+		"SLURM_MEM_BIND", "SLURM_HINT", "SLURM_THREADS_PER_CORE", "ENVIRONMENT", "CUDA_VISIBLE_DEVICES":
 		return true
 	}
 	return false

@@ -139,3 +139,20 @@ func List(set ranges.Set) string {
 	}
 	return strings.Join(parts, ",")
 }
+
+// Step returns the variables that describe a step, and are the same on each of its nodes.
+func Step(l api.Layout) []string {
+	var v Variables
+	var tasks []int
+	for _, part := range l.Parts {
+		tasks = append(tasks, part.Ranks.Len())
+	}
+	v.Add(l.Step, "SLURM_STEP_ID", "SLURM_STEPID")
+	v.Add(hostlist.Fold(l.Nodes()), "SLURM_STEP_NODELIST")
+	v.Add(len(l.Parts), "SLURM_STEP_NUM_NODES", "SLURM_NNODES")
+	v.Add(l.Tasks(), "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS", "SLURM_NPROCS")
+	v.Add(Counts(tasks), "SLURM_STEP_TASKS_PER_NODE", "SLURM_TASKS_PER_NODE")
+	v.AddIf(l.Launcher != "", l.Launcher, "SLURM_LAUNCH_NODE_IPADDR", "SLURM_SRUN_COMM_HOST")
+	v.AddIf(l.CPUsPerTask > 0, l.CPUsPerTask, "SLURM_CPUS_PER_TASK")
+	return v
+}

@@ -28,7 +28,7 @@ func (j *job) begin(launch *api.Launch) {
 	j.End = &api.End{At: api.At(time.Now())}
 	if !errors.Is(err, errInterrupted) {
 		j.End.Cause, j.End.Exit, j.End.Detail = api.NeverStarted, api.Exit{Code: 1}, fmt.Sprintf("%s: %v", j.r.cfg.Node, err)
-	} else if order, _, _ := j.takeOrders(); wanted(order) {
+	} else if order, _ := j.latest(); wanted(order) {
 		j.End.Cause, j.End.Detail = api.Lost, j.r.cfg.Node+" was shut down"
 	}
 	if j.r.ctx.Err() == nil { // or else the next agent starts it afresh

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"sitebox/internal/wire"
+	"sitebox/internal/api"
 	"sitebox/node/supervisor"
 )
 
@@ -26,8 +26,6 @@ type crew struct {
 	closed  bool
 }
 
-func errEnding() error { return wire.Errorf(wire.Finished, "Job/step already completing or completed") }
-
 // start starts the named process from the plan that prepare returns, unless it has been started before.
 func (c *crew) start(name string, prepare func() (supervisor.Plan, error)) (*supervisor.Process, error) {
 	c.mu.Lock()
@@ -36,7 +34,7 @@ func (c *crew) start(name string, prepare func() (supervisor.Plan, error)) (*sup
 		return p, nil
 	}
 	if c.closed {
-		return nil, errEnding()
+		return nil, api.TooLate()
 	}
 	plan, err := prepare()
 	defer closeAll(plan.Files)

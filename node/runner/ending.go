@@ -91,16 +91,25 @@ func (j *job) writeNotice() {
 
 // terminate asks every process to go. Steps are told first, so that an srun in the script is not taken to have caused it.
 func (j *job) terminate() {
-	j.crew.close()
+	j.closeDoors()
 	if !j.Clock.running() {
 		j.pause(false)
 	}
-	j.stopSteps()
 	for name, member := range j.crew.all() {
 		if !isHost(name) && !gone(member) {
 			member.Terminate()
 		}
 	}
+}
+
+// closeDoors lets nothing more start in the job, and stops its steps.
+func (j *job) closeDoors() {
+	j.crew.close()
+	j.r.mu.Lock()
+	j.closing = true
+	j.r.stir()
+	j.r.mu.Unlock()
+	j.stopSteps()
 }
 
 // windDown sees the Ending through, and sets End. It returns false if the runner closed first.
@@ -123,22 +132,29 @@ func (j *job) windDown() bool {
 	return true
 }
 
-// awaitCrew reports whether every process has gone by the deadline, or by the time that the job is pressed.
 func (j *job) awaitCrew(deadline time.Duration) bool {
-	timeUp := time.After(deadline - uptime())
+	var ends []<-chan struct{}
 	for _, member := range j.crew.all() {
-		for !gone(member) {
-			if j.pressed() {
-				return false
-			}
-			select {
-			case <-member.Done():
-			case <-j.wake:
-			case <-timeUp:
-				return false
-			case <-j.r.ctx.Done():
-				return false
-			}
+		ends = append(ends, member.Done())
+	}
+	return j.awaitAll(ends, deadline)
+}
+
+// awaitAll reports whether all of ends were closed before the deadline, and before the job was pressed.
+func (j *job) awaitAll(ends []<-chan struct{}, deadline time.Duration) bool {
+	timeUp := time.After(deadline - uptime())
+	for len(ends) > 0 {
+		if j.pressed() {
+			return false
+		}
+		select {
+		case <-ends[0]:
+			ends = ends[1:]
+		case <-j.wake:
+		case <-timeUp:
+			return false
+		case <-j.r.ctx.Done():
+			return false
 		}
 	}
 	return true

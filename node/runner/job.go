@@ -11,6 +11,7 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/units"
 	"sitebox/node/proc"
+	"sitebox/node/step/foreman"
 	"sitebox/node/supervisor"
 )
 
@@ -22,6 +23,7 @@ type job struct {
 	first   bool   // this is the job's first node
 	wake    chan struct{}
 	crew    crew
+	foreman *foreman.Foreman // on the first node, once ready is set
 
 	// The record belongs to the job's own goroutine. Once ready is set, others
 	// may read Account, Cgroup, Binds, Local and KillWait, which no longer change.
@@ -33,7 +35,8 @@ type job struct {
 	forgotten bool
 	hurried   bool // to be killed with no time to tidy up
 	ready     bool
-	steps     []api.Step // by id, the script's first
+	closing   bool       // it has an Ending
+	steps     []api.Step // by id, the script's before the rest
 	newSteps  map[api.StepID]bool
 	end       *api.End
 }
@@ -73,6 +76,9 @@ func (j *job) live(launch *api.Launch) {
 	}
 	if j.End == nil {
 		j.resume()
+		if j.first {
+			defer j.foreman.Close(false)
+		}
 		if j.watch(); j.Ending == nil || !j.windDown() {
 			return
 		}
@@ -89,6 +95,9 @@ func (j *job) resume() {
 		j.reportSteps(j.scriptStep())
 	}
 	j.openSteps()
+	if j.Ending != nil {
+		j.closeDoors()
+	}
 	j.tell(func() { j.ready = true })
 }
 
@@ -102,7 +111,7 @@ func (j *job) watch() {
 	alarm := time.NewTimer(units.Unlimited)
 	defer alarm.Stop()
 	for j.Ending == nil {
-		order, signals, leaving := j.takeOrders()
+		order, leaving := j.latest()
 		switch {
 		case script != nil && gone(script):
 			j.endWithScript(script)
@@ -118,7 +127,7 @@ func (j *job) watch() {
 			j.endGently(api.TimedOut, api.Timeout, "")
 		default:
 			j.follow(order)
-			for _, signal := range signals {
+			for _, signal := range j.takeSignals() {
 				j.deliver(signal)
 			}
 			alarm.Reset(j.keepTime())
@@ -133,11 +142,18 @@ func (j *job) watch() {
 	}
 }
 
-func (j *job) takeOrders() (order *api.Job, signals []api.Signal, leaving bool) {
+// latest returns the last order, and whether the node is shutting down.
+func (j *job) latest() (order *api.Job, leaving bool) {
+	j.r.mu.Lock()
+	defer j.r.mu.Unlock()
+	return j.order, j.r.evacuating
+}
+
+func (j *job) takeSignals() (signals []api.Signal) {
 	j.r.mu.Lock()
 	defer j.r.mu.Unlock()
 	signals, j.signals = j.signals, nil
-	return j.order, signals, j.r.evacuating
+	return signals
 }
 
 // pressed reports whether the job is to be killed without delay.
@@ -210,8 +226,8 @@ func (j *job) deliver(s api.Signal) {
 	case toScript || s.Batch:
 		script.SignalMain(number)
 	}
-	if !toScript && (s.Full || !s.Batch) {
-		j.signalSteps(s)
+	if j.first && !toScript && (s.Full || !s.Batch) {
+		j.foreman.Signal(s)
 	}
 }
 

@@ -70,7 +70,7 @@ func (j *job) awaitLogin(ctx context.Context, shell *supervisor.Process) error {
 		case <-shell.Done():
 			return nil
 		case <-j.wake:
-			if order, _, leaving := j.takeOrders(); leaving || !wanted(order) || j.pressed() {
+			if order, leaving := j.latest(); leaving || !wanted(order) || j.pressed() {
 				return errInterrupted
 			}
 		case <-ctx.Done():

@@ -27,6 +27,7 @@ import (
 	"sitebox/internal/wire"
 	"sitebox/node/cgroup"
 	"sitebox/node/probe"
+	"sitebox/node/tether"
 	"sitebox/scratch"
 )
 
@@ -58,6 +59,8 @@ type Runner struct {
 	canMount bool
 	scratch  *scratch.Area
 	network  network
+	ties     *tether.Set[held]
+	own      wire.Mux // answers this node's calls to itself
 
 	ctx     context.Context // ends with Close
 	stop    context.CancelFunc
@@ -67,7 +70,7 @@ type Runner struct {
 	mu         sync.Mutex // also guards the shared fields of each job; never held during I/O
 	jobs       map[api.Attempt]*job
 	news       map[api.Attempt]bool
-	stirred    chan struct{} // closed and replaced when a job has been set up or has ended
+	stirred    chan struct{} // closed and replaced whenever a job changes
 	killWait   time.Duration
 	hardware   api.Hardware
 	evacuating bool
@@ -92,6 +95,11 @@ func Open(cfg Config) (*Runner, error) {
 	var err error
 	if r.scratch, err = scratch.Open(cfg.Scratch, func(name string) bool { return kept[name] }, cfg.Log); err != nil {
 		return nil, fmt.Errorf("set up the jobs' temporary directories: %w", err)
+	}
+	r.serveJobs(&r.own)
+	if r.ties, err = tether.Open(cfg.Dir.Private("ties"), r.boot, r.release); err != nil {
+		r.scratch.Close()
+		return nil, fmt.Errorf("take up what commands hold: %w", err)
 	}
 	for _, j := range slices.Collect(maps.Values(r.jobs)) {
 		r.working.Go(func() { j.live(nil) })
@@ -125,7 +133,7 @@ func (r *Runner) Apply(o api.Order) {
 	defer r.mu.Unlock()
 	if j := r.jobs[o.Job.Attempt()]; j != nil {
 		j.order, j.forgotten = &o.Job, false
-		if j.end != nil {
+		if r.stir(); j.end != nil {
 			r.announce(j)
 		}
 		j.nudge()
@@ -193,6 +201,11 @@ func (r *Runner) Changed() <-chan struct{} { return r.changed }
 func (r *Runner) announce(j *job) {
 	r.news[j.attempt] = true
 	poke(r.changed)
+	r.stir()
+}
+
+// stir wakes those who await a change. The caller holds mu.
+func (r *Runner) stir() {
 	close(r.stirred)
 	r.stirred = make(chan struct{})
 }
@@ -260,6 +273,7 @@ func (r *Runner) Evacuate(ctx context.Context) {
 // Close stops watching, and leaves the jobs running.
 func (r *Runner) Close() {
 	r.stop()
+	r.ties.Close()
 	r.working.Wait()
 	r.scratch.Close()
 }

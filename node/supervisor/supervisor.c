@@ -79,7 +79,7 @@ static void follow(char *plan) {
 	size_t length = 1;
 	for (char *i = plan; *i; i = next(i)) length++;
 	char **argv = calloc(length, sizeof *argv), **env = calloc(length, sizeof *env);
-	char **next_arg = argv, **next_env = env, *doing = "start", *source = NULL;
+	char **next_arg = argv, **next_env = env, *doing = "start", *source = NULL, *program = NULL;
 	int output = O_WRONLY | O_CREAT | O_APPEND | O_TRUNC, result = argv && env ? 0 : -1;
 
 	sigset_t none;
@@ -107,12 +107,12 @@ static void follow(char *plan) {
 		case 'v': *next_env++ = operand; break;
 		case 'p': result = asprintf(next_env++, "%s=%d", operand, getpid()); break;
 		case 'l': result = set_limit(operand); break;
-		case 'x': environ = env; result = execvp(operand, argv); break;
+		case 'x': environ = env; result = execvp(program = operand, argv); break;
 		}
 	}
 	int cause = errno;
 	dprintf(status_fd, "failed %d %s\n", cause, doing);
-	dprintf(2, "slurmstepd: error: cannot %s: %s\n", doing, strerror(cause));
+	dprintf(2, "slurmstepd: error: %s %s: %s\n", program ? "execve():" : "cannot", program ? program : doing, strerror(cause));
 	_exit(cause);
 }
 

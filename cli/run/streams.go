@@ -1,0 +1,113 @@
+package run
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sitebox/internal/api"
+	"sitebox/internal/jobenv"
+	"sitebox/internal/ranges"
+)
+
+// streams is this side of the tasks' input and output.
+type streams struct {
+	stdin, stdout, stderr *os.File
+	writing               sync.Mutex // the two may be one pipe
+}
+
+// openStreams works out where each stream leads, for the tasks and for this side.
+func (l *launch) openStreams() (*streams, error) {
+	s, t := &streams{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}, &l.tasks
+	if l.pty && !l.cmd.c.InTerminal {
+		l.cmd.c.Errorf("Not using a pseudo-terminal, disregarding --pty option")
+		l.pty = false
+	}
+	if l.pty {
+		t.Terminal, t.Stdin.Ranks = window(), ranges.Of(0)
+		return s, nil
+	}
+	t.Append, t.Label, t.Unbuffered = l.appendOutput, l.label, l.unbuffered
+	var in, out, errs string
+	var failures [3]error
+	t.Stdin, in, failures[0] = l.route("--input", l.stdin)
+	t.Stdout, out, failures[1] = l.route("--output", l.stdout)
+	t.Stderr, errs, failures[2] = l.route("--error", cmp.Or(l.stderr, l.stdout))
+	err := cmp.Or(failures[:]...)
+	if err == nil && in != "" {
+		s.stdin, err = os.Open(in)
+	}
+	if err == nil && out != "" {
+		s.stdout, err = jobenv.CreateOutput(out, l.appendOutput)
+	}
+	if err == nil && errs != "" {
+		s.stderr, err = jobenv.CreateOutput(errs, l.appendOutput)
+	}
+	return s, err
+}
+
+// route reads the value of -i, -o or -e. The path is that of a file on this side, if there is one.
+func (l *launch) route(option, mode string) (stream api.TaskStream, path string, err error) {
+	all := ranges.Set{{First: 0, Last: l.layout.Tasks() - 1}}
+	rank, notRank := strconv.Atoi(mode)
+	switch {
+	case mode == "" || mode == "-" || strings.EqualFold(mode, "all"):
+		return api.TaskStream{Ranks: all}, "", nil
+	case strings.EqualFold(mode, "none") || mode == os.DevNull:
+		return api.TaskStream{}, "", nil
+	case notRank == nil && !all.Has(rank):
+		return stream, "", fmt.Errorf("%s: the step has no rank %d; for a file of that name, write ./%[2]d", option, rank)
+	case notRank == nil:
+		return api.TaskStream{Ranks: ranges.Of(rank)}, "", nil
+	case jobenv.PerTask(mode):
+		return api.TaskStream{Pattern: mode}, "", nil
+	}
+	return api.TaskStream{Ranks: all}, jobenv.Expand(mode, &l.job, jobenv.Place{Step: l.layout.Step}), nil
+}
+
+func (s *streams) write(to *os.File, data []byte) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	_, err := to.Write(data)
+	return err
+}
+
+// feed sends the input to the hosts that want it, at the pace of the slowest, and returns at its end.
+func (s *streams) feed(hosts []*remote) error {
+	signal.Ignore(syscall.SIGTTIN) // in the background, a read then fails, and does not stop the output too
+	buffer := make([]byte, 64<<10)
+	for {
+		n, err := s.stdin.Read(buffer)
+		for _, h := range hosts {
+			if n > 0 {
+				h.sendInput(buffer[:n])
+			}
+		}
+		if errors.Is(err, syscall.EIO) && s.inBackground() {
+			time.Sleep(200 * time.Millisecond)
+		} else if err != nil {
+			for _, h := range hosts {
+				h.link.Send(api.ToHost{EndOfInput: true})
+			}
+			if err == io.EOF || errors.Is(err, syscall.EBADF) || errors.Is(err, syscall.EIO) && s.stdin == os.Stdin {
+				return nil // nohup leaves it unreadable, and a terminal may hang up
+			}
+			return err
+		}
+	}
+}
+
+func (s *streams) inBackground() bool {
+	foreground, err := unix.IoctlGetUint32(int(s.stdin.Fd()), unix.TIOCGPGRP)
+	return err == nil && int(foreground) != unix.Getpgrp()
+}

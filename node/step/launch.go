@@ -1,0 +1,110 @@
+package step
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"sitebox/internal/api"
+	"sitebox/internal/jobenv"
+	"sitebox/internal/ranges"
+	"sitebox/modules"
+	"sitebox/node/supervisor"
+)
+
+// launch starts the tasks, each of which is sent to ended in the end. The function that it returns tidies up after them.
+func (h *host) launch(spec *api.Tasks, ended chan<- *task) func() {
+	unix.Umask(int(spec.Context.Umask)) // for the files that the host makes
+	dir, env := h.workDir(spec), h.stepEnv(spec)
+	wiring := h.wire(spec, env)
+	streams := &streams{host: h, spec: spec, files: map[string]*os.File{}}
+	for rank := range h.part().Ranks.All() {
+		t := &task{host: h, spec: spec, rank: rank}
+		argv := spec.Context.Args
+		if own, ok := spec.Programs[rank]; ok {
+			argv = own
+		} else if spec.ProgramInTmpDir && len(argv) > 0 {
+			argv = append([]string{filepath.Join(h.Local.TmpDir, argv[0])}, argv[1:]...)
+		}
+		t.plan = supervisor.Plan{
+			Dir: dir, Umask: spec.Context.Umask, Limits: spec.Context.Limits, PIDVariable: "SLURM_TASK_PID",
+			Argv: argv, Env: jobenv.Set(h.taskEnv(env, rank, len(h.tasks)), "PWD="+dir),
+		}
+		_, t.plan.Env = modules.Prepare(h.Dir, nil, argv, t.plan.Env)
+		if t.failure = streams.connect(t); t.failure == nil {
+			t.failure = wiring.connect(t)
+		}
+		h.tasks = append(h.tasks, t)
+	}
+	for _, t := range h.tasks {
+		go func() {
+			t.run()
+			wiring.exited(t)
+			ended <- t
+		}()
+	}
+	go h.feed(slices.Clone(h.tasks))
+	return wiring.close
+}
+
+// workDir leaves a directory that was asked for to fail when the tasks start.
+func (h *host) workDir(spec *api.Tasks) string {
+	err := unix.Access(spec.Dir+"/.", unix.X_OK)
+	if err == nil || spec.DirChosen {
+		return spec.Dir
+	}
+	h.complain("couldn't chdir to `%s': %s: going to /tmp instead", spec.Dir, strerror(err))
+	return "/tmp"
+}
+
+// strerror writes a system call's error as the C library does.
+func strerror(err error) string {
+	text := err.Error()
+	return strings.ToUpper(text[:1]) + text[1:]
+}
+
+// stepEnv returns what all the node's tasks have in their environment.
+func (h *host) stepEnv(spec *api.Tasks) []string {
+	var v jobenv.Variables
+	v.Add(h.index, "SLURM_NODEID")
+	v.Add(jobenv.List(h.part().Ranks), "SLURM_GTIDS")
+	if h.Layout.Step != api.InteractiveStep {
+		v.Add(h.part().CPUs.Len(), "SLURM_CPUS_ON_NODE")
+	}
+	return jobenv.Set(h.Local.Apply(spec.Context.Env), slices.Concat(spec.Variables, v)...)
+}
+
+// taskEnv adds what is one task's own: its place, and its GPUs.
+func (h *host) taskEnv(env []string, rank, local int) []string {
+	var v jobenv.Variables
+	v.Add(rank, "SLURM_PROCID")
+	v.Add(local, "SLURM_LOCALID")
+	gpus := h.part().GPUs
+	if len(gpus) == 0 {
+		return jobenv.Set(h.Local.WithoutGPUs(env), v...)
+	}
+	v.Add(jobenv.List(gpus), "SLURM_STEP_GPUS")
+	v.Add(gpus.Len(), "SLURM_GPUS_ON_NODE")
+	if each := h.Layout.GPUsPerTask; each > 0 {
+		gpus = ranges.Of(slices.Collect(gpus.All())[local*each:][:each]...)
+	}
+	v.Add(jobenv.List(gpus), "CUDA_VISIBLE_DEVICES")
+	return jobenv.Set(env, v...)
+}
+
+// locate returns the program of a command that is in dir and nowhere in the PATH, which srun runs too. Otherwise it returns "".
+func locate(command, dir string, env []string) string {
+	runnable := func(in string) bool {
+		path := jobenv.Resolve(dir, filepath.Join(in, command))
+		info, err := os.Stat(path)
+		return err == nil && !info.IsDir() && unix.Access(path, unix.X_OK) == nil
+	}
+	path, _ := jobenv.Lookup(env, "PATH")
+	if strings.Contains(command, "/") || !runnable(".") || slices.ContainsFunc(filepath.SplitList(path), runnable) {
+		return ""
+	}
+	return "./" + command
+}

@@ -107,7 +107,7 @@ func (j *job) closeDoors() {
 	j.crew.close()
 	j.r.mu.Lock()
 	j.closing = true
-	j.r.stir()
+	j.r.stirred.Changed()
 	j.r.mu.Unlock()
 	j.stopSteps()
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/notify"
 	"sitebox/internal/units"
 	"sitebox/node/proc"
 	"sitebox/node/step/foreman"
@@ -21,7 +22,7 @@ type job struct {
 	attempt api.Attempt
 	name    string // of its directories and its cgroup
 	first   bool   // this is the job's first node
-	wake    chan struct{}
+	wake    notify.Bell
 	crew    crew
 	foreman *foreman.Foreman // on the first node, once ready is set
 
@@ -47,7 +48,7 @@ func (r *Runner) newJob(saved record) *job {
 	j := &job{
 		r: r, record: saved, order: &order, attempt: order.Attempt(), name: fmt.Sprint(order.ID),
 		first: len(order.Shares) > 0 && order.Shares[0].Node == r.cfg.Node,
-		wake:  make(chan struct{}, 1), newSteps: map[api.StepID]bool{},
+		wake:  notify.NewBell(), newSteps: map[api.StepID]bool{},
 	}
 	if order.Restarts > 0 {
 		j.name += fmt.Sprint("-", order.Restarts)
@@ -58,8 +59,6 @@ func (r *Runner) newJob(saved record) *job {
 }
 
 func (j *job) runsScript() bool { return j.first && !j.Job.Spec.Interactive }
-
-func (j *job) nudge() { poke(j.wake) }
 
 // tell changes what others know of the job.
 func (j *job) tell(change func()) {

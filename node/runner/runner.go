@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sitebox/internal/api"
+	"sitebox/internal/notify"
 	"sitebox/internal/settings"
 	"sitebox/internal/sitedir"
 	"sitebox/internal/wire"
@@ -65,12 +66,12 @@ type Runner struct {
 	ctx     context.Context // ends with Close
 	stop    context.CancelFunc
 	working sync.WaitGroup
-	changed chan struct{}
+	changed notify.Bell
+	stirred notify.All // whenever a job changes
 
 	mu         sync.Mutex // also guards the shared fields of each job; never held during I/O
 	jobs       map[api.Attempt]*job
 	news       map[api.Attempt]bool
-	stirred    chan struct{} // closed and replaced whenever a job changes
 	killWait   time.Duration
 	hardware   api.Hardware
 	evacuating bool
@@ -80,7 +81,7 @@ type Runner struct {
 func Open(cfg Config) (*Runner, error) {
 	r := &Runner{
 		cfg: cfg, boot: probe.BootID(), canMount: canMount(), killWait: settings.Default("").KillWait.Std(),
-		jobs: map[api.Attempt]*job{}, news: map[api.Attempt]bool{}, changed: make(chan struct{}, 1), stirred: make(chan struct{}),
+		jobs: map[api.Attempt]*job{}, news: map[api.Attempt]bool{}, changed: notify.NewBell(),
 	}
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	r.cgroup = cgroup.Own(r.groupName("trial"))
@@ -133,10 +134,10 @@ func (r *Runner) Apply(o api.Order) {
 	defer r.mu.Unlock()
 	if j := r.jobs[o.Job.Attempt()]; j != nil {
 		j.order, j.forgotten = &o.Job, false
-		if r.stir(); j.end != nil {
+		if r.stirred.Changed(); j.end != nil {
 			r.announce(j)
 		}
-		j.nudge()
+		j.wake.Ring()
 		return
 	}
 	j := r.newJob(record{Job: o.Job, Boot: r.boot, KillWait: r.killWait})
@@ -172,7 +173,7 @@ func (r *Runner) withJob(a api.Attempt, change func(*job)) {
 	defer r.mu.Unlock()
 	if j := r.jobs[a]; j != nil {
 		change(j)
-		j.nudge()
+		j.wake.Ring()
 	}
 }
 
@@ -200,21 +201,15 @@ func (r *Runner) Changed() <-chan struct{} { return r.changed }
 // announce notes that there is news of a job. The caller holds mu.
 func (r *Runner) announce(j *job) {
 	r.news[j.attempt] = true
-	poke(r.changed)
-	r.stir()
-}
-
-// stir wakes those who await a change. The caller holds mu.
-func (r *Runner) stir() {
-	close(r.stirred)
-	r.stirred = make(chan struct{})
+	r.changed.Ring()
+	r.stirred.Changed()
 }
 
 // await returns once ready, which is called with mu held, is true, or ctx has ended.
 func (r *Runner) await(ctx context.Context, ready func() bool) {
 	for ctx.Err() == nil {
 		r.mu.Lock()
-		done, stirred := ready(), r.stirred
+		done, stirred := ready(), r.stirred.Next()
 		r.mu.Unlock()
 		if done {
 			return
@@ -223,13 +218,6 @@ func (r *Runner) await(ctx context.Context, ready func() bool) {
 		case <-stirred:
 		case <-ctx.Done():
 		}
-	}
-}
-
-func poke(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }
 
@@ -255,7 +243,7 @@ func (r *Runner) Evacuate(ctx context.Context) {
 		r.evacuating = true
 		for _, j := range r.jobs {
 			change(j)
-			j.nudge()
+			j.wake.Ring()
 		}
 	}
 	clean := func() bool {

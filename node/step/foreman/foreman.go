@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/notify"
 	"sitebox/internal/wire"
 	"sitebox/node/step/layout"
 )
@@ -44,12 +45,12 @@ type Foreman struct {
 	next    api.StepID
 	live    map[string]*run // by key
 	closed  bool
-	stirred chan struct{} // closed and replaced when a step ends, and on closing
+	stirred notify.All // when a step ends, and on closing
 }
 
 // Open takes up the steps in the journal, if there is one. They are watched until ctx ends.
 func Open(ctx context.Context, cfg Config) *Foreman {
-	f := &Foreman{Config: cfg, live: map[string]*run{}, stirred: make(chan struct{})}
+	f := &Foreman{Config: cfg, live: map[string]*run{}}
 	f.ctx, f.cancel = context.WithCancel(ctx)
 	entries, err := readJournal(cfg.Journal)
 	if err != nil {
@@ -108,7 +109,7 @@ func (f *Foreman) admit(ctx context.Context, request api.StepRequest) (*run, <-c
 	}
 	placed, err := layout.Place(f.Job, request.Need, held)
 	if err != nil {
-		return nil, f.stirred, err
+		return nil, f.stirred.Next(), err
 	}
 	if placed.Step = f.next; request.Interactive {
 		placed.Step = api.InteractiveStep
@@ -192,7 +193,7 @@ func (f *Foreman) shut(each func(*run)) {
 	for _, r := range f.live {
 		each(r)
 	}
-	f.stir()
+	f.stirred.Changed()
 }
 
 // Running returns, for each step that has not ended, a channel that is closed when it does.
@@ -209,7 +210,7 @@ func (f *Foreman) Running() (ends []<-chan struct{}) {
 func (f *Foreman) Close(giveUp bool) {
 	f.mu.Lock()
 	f.closed = true
-	f.stir()
+	f.stirred.Changed()
 	left := slices.Collect(maps.Values(f.live))
 	f.mu.Unlock()
 	f.cancel()
@@ -219,11 +220,6 @@ func (f *Foreman) Close(giveUp bool) {
 			r.conclude()
 		}
 	}
-}
-
-func (f *Foreman) stir() {
-	close(f.stirred)
-	f.stirred = make(chan struct{})
 }
 
 // record saves a change to a step that has been admitted. The caller holds mu.

@@ -158,5 +158,5 @@ func (r *run) conclude() {
 	f.Report(*s)
 	delete(f.live, r.Key)
 	close(r.ended)
-	f.stir()
+	f.stirred.Changed()
 }

@@ -10,6 +10,7 @@ import (
 
 	"sitebox/cli/clitest"
 	"sitebox/cli/console"
+	"sitebox/cli/run"
 	"sitebox/cli/sacct"
 	"sitebox/cli/sbatch"
 	"sitebox/cli/scancel"
@@ -27,10 +28,12 @@ const (
 )
 
 // jobManuals are those of the commands that share the options of a job.
-func jobManuals() []*console.Manual { return []*console.Manual{sbatch.Manual()} }
+func jobManuals() []*console.Manual {
+	return []*console.Manual{sbatch.Manual(), run.SrunManual(), run.SallocManual()}
+}
 
 func otherManuals() []*console.Manual {
-	return []*console.Manual{squeue.Manual(), sinfo.Manual(), scancel.Manual(), scontrol.Manual(), sacct.Manual()}
+	return []*console.Manual{run.SbcastManual(), squeue.Manual(), sinfo.Manual(), scancel.Manual(), scontrol.Manual(), sacct.Manual()}
 }
 
 func nameOf(m *console.Manual) string { return strings.Fields(m.Usage)[0] }

@@ -3,12 +3,12 @@ package console
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"strings"
 
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
+	"sitebox/internal/version"
 )
 
 // Manual is a command's tables. Its parser, its --help and its reference page all come from them.
@@ -105,8 +105,8 @@ func (c *Console) ParseArgs(m *Manual, args []string) ([]string, error) {
 // PrintVersion prints the line that programs parse and, on a terminal, what really answers.
 func (c *Console) PrintVersion() {
 	c.Printf("slurm %s\n", api.SlurmVersion)
-	if build, ok := debug.ReadBuildInfo(); ok && c.OutTerminal {
-		c.Printf("sitebox %s, which answers to Slurm's commands\n", build.Main.Version)
+	if c.OutTerminal {
+		c.Printf("sitebox %s, which answers to Slurm's commands\n", version.Number)
 	}
 }
 

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"sitebox/cli/script"
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
 	"sitebox/internal/hostlist"
+	"sitebox/internal/textfile"
 	"sitebox/internal/units"
 )
 
@@ -135,7 +135,7 @@ func hostFile(path string) (string, error) {
 		return "", err
 	}
 	var names []string
-	for line := range strings.Lines(strings.ReplaceAll(string(script.Decode(text)), "\r", "\n")) {
+	for line := range strings.Lines(strings.ReplaceAll(string(textfile.Decode(text)), "\r", "\n")) {
 		line, _, _ = strings.Cut(line, "#")
 		entries, err := hostlist.Expand(line)
 		if err != nil {
@@ -179,4 +179,13 @@ func ParseYes(text string) (bool, error) {
 		return false, nil
 	}
 	return false, fmt.Errorf("%.40q is neither yes nor no", text)
+}
+
+// ParseOpenMode reads append or truncate, or the start of either, and reports whether it is append.
+func ParseOpenMode(text string) (bool, error) {
+	mode := strings.ToLower(text)
+	if mode == "" || !strings.HasPrefix("append", mode) && !strings.HasPrefix("truncate", mode) {
+		return false, fmt.Errorf("%.40q is neither append nor truncate", text)
+	}
+	return mode[0] == 'a', nil
 }

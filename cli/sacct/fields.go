@@ -127,29 +127,31 @@ func (o *options) timeFields() table.Fields[row] {
 	return table.Fields[row]{
 		either("Submit", 19, "when it was submitted", func(j job) string { return at(j.Submitted) }, stepStart),
 		either("Eligible", 19, "when it became free to start", func(j job) string { return at(j.Eligible) }, stepStart),
-		either("Start", 19, "when it started; None if it never will", func(j job) string {
-			if j.Started == 0 && j.State.Ended() {
-				return "None"
-			}
-			return at(j.Started)
-		}, stepStart),
+		either("Start", 19, "when it started or, if it never did, ended", func(j job) string { return at(cmp.Or(j.Started, j.Ended)) }, stepStart),
 		either("End", 19, "when it ended", func(j job) string { return at(j.Ended) }, func(s step) string { return at(s.Ended) }),
 		ofBoth("Elapsed", 10, "how long it ran", func(r row) string { return units.FormatClock(r.used()) }),
 		ofBoth("ElapsedRaw", 10, "Elapsed, in seconds", func(r row) string { return seconds(r.used()) }),
 		ofBoth("CPUTime", 10, "Elapsed times its CPUs", func(r row) string { return units.FormatClock(cpuTime(r)) }),
 		ofBoth("CPUTimeRAW", 10, "CPUTime, in seconds", func(r row) string { return seconds(cpuTime(r)) }),
-		ofJob("Timelimit", 10, "how long it could run", func(j job) string { return units.FormatClock(j.TimeLimit) }),
-		ofJob("TimelimitRaw", 10, "Timelimit, in minutes", func(j job) string {
-			if j.TimeLimit == units.Unlimited {
-				return "UNLIMITED"
-			}
-			return seconds(j.TimeLimit / 60)
-		}),
+		ofJob("Timelimit", 10, "how long it could run", timeLimit(units.FormatClock)),
+		ofJob("TimelimitRaw", 10, "Timelimit, in minutes", timeLimit(func(d time.Duration) string { return seconds(d / 60) })),
 		either("Suspended", 10, "how long the job was suspended", func(j job) string { return units.FormatClock(j.Paused()) },
 			func(step) string { return units.FormatClock(0) }),
 		ofJob("Planned Reserved", 10, "how long it waited once it was free to start", func(j job) string { return units.FormatClock(waited(j)) }),
 		ofJob("PlannedCPU ResvCPU", 10, "Planned times its CPUs", func(j job) string { return units.FormatClock(waitedCPU(j)) }),
 		ofJob("PlannedCPURAW ResvCPURAW", 10, "PlannedCPU, in seconds", func(j job) string { return seconds(waitedCPU(j)) }),
+	}
+}
+
+func timeLimit(format func(time.Duration) string) func(job) string {
+	return func(j job) string {
+		switch {
+		case j.Spec.TimeLimit == 0 && j.Started == 0:
+			return "Partition_Limit"
+		case j.TimeLimit == units.Unlimited:
+			return "UNLIMITED"
+		}
+		return format(j.TimeLimit)
 	}
 }
 

@@ -102,16 +102,18 @@ func (o *options) fetch() (api.JobList, error) {
 // setWindow fills in Slurm's defaults for the bounds, which depend on --jobs and --state.
 func (o *options) setWindow() error {
 	q, now := &o.query, o.c.Clock().Now
-	if q.From == 0 && len(o.targets) == 0 {
-		q.From = api.At(time.Date(now.Year(), now.Month(), now.Day(), 0, 0, 0, 0, now.Location()))
-		if len(q.States) > 0 {
-			q.From = api.At(now)
-		}
-	}
+	byState := len(q.States) > 0
 	if q.To != 0 {
 		q.To += 999 // the second that was named counts in full
-	} else if len(q.States) > 0 {
-		q.To = q.From
+	} else if byState {
+		q.To = cmp.Or(q.From, api.At(now))
+	}
+	switch {
+	case q.From != 0 || len(o.targets) > 0:
+	case byState:
+		q.From = api.At(now)
+	default:
+		q.From = api.At(time.Date(now.Year(), now.Month(), now.Day(), 0, 0, 0, 0, now.Location()))
 	}
 	if q.To != 0 && q.To < q.From {
 		return fmt.Errorf("Start time (%s) requested is after end time (%s).", o.c.Clock().Format(q.From, ""), o.c.Clock().Format(q.To, ""))

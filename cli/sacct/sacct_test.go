@@ -49,7 +49,7 @@ func TestDefaultWindow(t *testing.T) {
 		},
 		"-j 7 -j 8":  func(q api.HistoryQuery) bool { return q.From == 0 && q.To == 0 && len(q.Jobs) == 2 && !q.MineByDefault },
 		"-a -s R":    func(q api.HistoryQuery) bool { return q.From >= recent && q.To == q.From && !q.MineByDefault },
-		"-j 7 -s CD": func(q api.HistoryQuery) bool { return q.From == 0 && q.To == 0 },
+		"-j 7 -s CD": func(q api.HistoryQuery) bool { return q.From == 0 && q.To >= recent },
 		"-E now":     func(q api.HistoryQuery) bool { return q.To >= recent },
 	} {
 		site := clitest.Sample()

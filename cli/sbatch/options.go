@@ -44,7 +44,8 @@ func newOptions(c *console.Console) *options {
 				getopt.String(&s.Stdout)).Env("SBATCH_OUTPUT"),
 			getopt.New("-e --error=PATTERN", "a file of its own for standard error", getopt.String(&s.Stderr)).Env("SBATCH_ERROR"),
 			getopt.New("-i --input=PATTERN", "the file for standard input", getopt.String(&s.Stdin)).Env("SBATCH_INPUT"),
-			getopt.New("--open-mode=append|truncate", "whether to keep what the output files hold", o.setOpenMode).Env("SBATCH_OPEN_MODE"),
+			getopt.New("--open-mode=append|truncate", "whether to keep what the output files hold",
+				getopt.Parsed(&s.Append, jobopt.ParseOpenMode)).Env("SBATCH_OPEN_MODE"),
 			getopt.New("--export-file=FILE", "take the environment from a file, or a descriptor's number, with a NUL after each variable",
 				getopt.String(&o.exportFile)),
 			getopt.New("--get-user-env[=MODE]", "start from the environment of a login shell on the node, whatever the value",
@@ -73,15 +74,6 @@ func fileSymbols() []console.Section {
 		{Term: "%s, %t", Meaning: "the step, and the task"},
 		{Term: "%%", Meaning: "a percent sign"},
 	}}}
-}
-
-func (o *options) setOpenMode(value string) error {
-	mode := strings.ToLower(value)
-	if mode == "" || !strings.HasPrefix("append", mode) && !strings.HasPrefix("truncate", mode) {
-		return fmt.Errorf("%.40q is neither append nor truncate", value)
-	}
-	o.Spec.Append = mode[0] == 'a'
-	return nil
 }
 
 // read applies the script's directives, the variables and the arguments, each outranking the last.

@@ -3,14 +3,13 @@ package script
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf16"
 
 	"sitebox/internal/api"
+	"sitebox/internal/textfile"
 )
 
 // Read returns a script as a shell needs it: with no byte-order mark, and with
@@ -24,7 +23,7 @@ func Read(r io.Reader) ([]byte, error) {
 	if len(text) > api.MaxScript {
 		return nil, fmt.Errorf("Batch script is over the limit of %d MiB: keep its data in files of their own", api.MaxScript>>20)
 	}
-	text = Decode(text)
+	text = textfile.Decode(text)
 	switch first, _, found := bytes.Cut(text, []byte("\n")); {
 	case !found:
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
@@ -33,22 +32,6 @@ func Read(r io.Reader) ([]byte, error) {
 		text = []byte(strings.NewReplacer(end, "\n", "\r\n", "\n").Replace(string(text)))
 	}
 	return text, check(text)
-}
-
-// Decode drops a byte-order mark, and converts the UTF-16 that one announces.
-func Decode(text []byte) []byte {
-	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		if len(text) < 2 || len(text)%2 != 0 || order.Uint16(text) != '\ufeff' {
-			continue
-		}
-		units := make([]uint16, len(text)/2)
-		for i := range units {
-			units[i] = order.Uint16(text[2*i:])
-		}
-		text = []byte(string(utf16.Decode(units)))
-		break
-	}
-	return bytes.TrimPrefix(text, []byte("\ufeff"))
 }
 
 func check(text []byte) error {

@@ -106,7 +106,7 @@ func testFor(name string) stateTest {
 	case "idle", "down", "mixed", "mix":
 		return func(n view.Node) bool { return strings.HasPrefix(n.Base(), strings.ToUpper(name)) }
 	case "allocated", "alloc":
-		return func(n view.Node) bool { return n.Base() == "ALLOCATED" }
+		return func(n view.Node) bool { return len(n.UsedCPUs) > 0 } // mixed nodes too
 	case "completing", "comp":
 		return func(n view.Node) bool { return n.Completing }
 	case "drain":

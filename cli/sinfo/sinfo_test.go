@@ -24,6 +24,7 @@ func TestListings(t *testing.T) {
 		"-he -Sc -o %N␣%c":             "n[1-2] 4\nn10 8\n",
 		"-hN -o %N␣%R":                 "n1 main\nn2 main\nn10 main\nn10 gpu\n",
 		"-hR":                          "new disk             root      2030-03-17T17:46:40 n2\n",
+		"-h -t alloc -o %N":            "n[1-2]\n",
 		"-h -t mix&~drain -o %N":       "n1\n",
 		"-h -t down,resv -o %R␣%D␣%t":  "main 0 n/a\ngpu 0 n/a\n",
 		"-h -pgpu -O Gres:|,GresUsed:": "gpu:a100:2|gpu:a100:0(IDX:N/A)\n",

@@ -77,15 +77,17 @@ func identityFields() table.Fields[job] {
 }
 
 func stateFields() table.Fields[job] {
+	where := table.Hosts("%R ReasonList", "NODELIST(REASON)", "its nodes, or why it waits or failed", nodesOrReason)
+	where.Spills = func(j job) bool { return !strings.HasPrefix(nodesOrReason(j), "(") }
 	priority := func(j job) int64 { return int64(j.Priority) }
 	return table.Fields[job]{
 		table.New("%t StateCompact", "ST", "the state, as PD or R", func(j job) string { return j.Shown().Short() }),
 		table.New("%T State", "STATE", "the state, as PENDING or RUNNING", func(j job) string { return j.Shown().String() }),
 		table.New("%r Reason", "REASON", "why it waits, or ended", job.Why),
-		table.Hosts("%R ReasonList", "NODELIST(REASON)", "its nodes, or why it waits or failed", nodesOrReason),
-		table.Hosts("%N NodeList", "NODELIST", "its nodes", job.NodeList),
+		where,
+		table.Hosts("%N NodeList", "NODELIST", "its nodes", job.NodeList).Spilling(),
 		table.New("%B BatchHost", "EXEC_HOST", "the node of its script", func(j job) string { return cmp.Or(j.BatchHost(), "n/a") }),
-		table.Hosts("%Y SchedNodes", "SCHEDNODES", "where it is expected to start", func(j job) string { return view.OrNull(hostlist.Fold(j.Forecast.Where)) }),
+		table.Hosts("%Y SchedNodes", "SCHEDNODES", "where it is expected to start", func(j job) string { return view.OrNull(hostlist.Fold(j.Forecast.Where)) }).Spilling(),
 		table.New("%E Dependency", "DEPENDENCY", "the conditions still to be met", func(j job) string { return view.OrNull(j.Dependency()) }),
 		table.Number("%Q PriorityLong", "PRIORITY", "the priority; the highest starts first", priority),
 		table.New("%p Priority", "PRIORITY", "the priority, from 0 to 1", func(j job) string {
@@ -114,9 +116,9 @@ func (o *options) timeFields() table.Fields[job] {
 	c := o.c.Clock()
 	eligible := func(j job) api.Time { return j.Eligible }
 	return table.Fields[job]{
-		duration("%M TimeUsed", "TIME", "how long it has run", job.Used),
-		duration("%l TimeLimit", "TIME_LIMIT", "how long it may run", func(j job) time.Duration { return j.TimeLimit }),
-		duration("%L TimeLeft", "TIME_LEFT", "how much of that is left", job.Left),
+		duration("%M TimeUsed", "TIME", "how long it has run", job.Used).Spilling(),
+		duration("%l TimeLimit", "TIME_LIMIT", "how long it may run", func(j job) time.Duration { return j.TimeLimit }).Spilling(),
+		duration("%L TimeLeft", "TIME_LEFT", "how much of that is left", job.Left).Spilling(),
 		duration("MinTime", "TIME_MIN", "the --time-min", func(j job) time.Duration { return j.Spec.TimeMin }),
 		instant(c, "%V SubmitTime", "SUBMIT_TIME", "when it was submitted", func(j job) api.Time { return j.Submitted }),
 		instant(c, "EligibleTime", "ELIGIBLE_TIME", "when it became free to start", eligible),
@@ -206,14 +208,14 @@ func stepFields(c *clock.Clock) table.Fields[view.Step] {
 		table.Number("%U UserID", "UID", "the owner's uid", func(s step) uint32 { return s.Job.User.UID }),
 		table.New("%P Partition", "PARTITION", "the partition", func(s step) string { return s.Job.Partition }),
 		table.New("Cluster", "CLUSTER", "the cluster's name", func(s step) string { return s.Job.Cluster }),
-		table.Hosts("%N Nodes NodeList", "NODELIST", "its nodes", step.NodeList),
+		table.Hosts("%N Nodes NodeList", "NODELIST", "its nodes", step.NodeList).Spilling(),
 		table.Number("%A NumTasks", "TASKS", "its tasks", func(s step) int { return s.Tasks }),
 		table.Number("NumCPUs", "NUM_CPUS", "its CPUs", func(s step) int { return s.CPUs }),
 		table.New("%b tres-per-node gres", "TRES_PER_NODE", "the GPUs that its job asked for each node", func(s step) string {
 			return view.OrNull(s.Job.Requests().PerNode)
 		}),
 		instant(c, "%S StartTime", "START_TIME", "when it started", func(s step) api.Time { return s.Started }),
-		duration("%M TimeUsed", "TIME", "how long it has run", step.Used),
+		duration("%M TimeUsed", "TIME", "how long it has run", step.Used).Spilling(),
 		table.Fixed[step]("%l TimeLimit", "TIME_LIMIT", "UNLIMITED"),
 		table.Fixed[step]("CPUFreq", "CPU_FREQ", "Unknown"),
 	}

@@ -50,6 +50,9 @@ func (o *options) show() error {
 	if len(o.reservations) > 0 {
 		list.Jobs = nil // no job is in one
 	}
+	if !o.json {
+		sortTies(list)
+	}
 	jobs := view.Jobs(list, o.eachTask)
 	if o.json {
 		return slurmjson.Print(o.c, list.Cluster, "jobs", slurmjson.Each(jobs, slurmjson.Job))
@@ -71,6 +74,18 @@ func (o *options) show() error {
 		printRows(o, o.jobFields(), o.byPartition(jobs), shortFormat, "P,t,-p")
 	}
 	return nil
+}
+
+// sortTies puts jobs in the order that Slurm leaves them in where the sort keys
+// agree: the latest start first, and then those with none, from the newest.
+func sortTies(list api.JobList) {
+	start := func(j *api.Job) int64 { return view.Job{Job: j, Now: list.Now}.Start().Unix() }
+	slices.SortStableFunc(list.Jobs, func(a, b api.Job) int {
+		if start(&a) == 0 && start(&b) == 0 {
+			return cmp.Compare(b.ID, a.ID)
+		}
+		return cmp.Compare(start(&b), start(&a))
+	})
 }
 
 func printRows[Row any](o *options, fields table.Fields[Row], rows []Row, format, order string) {

@@ -27,6 +27,8 @@ func TestListings(t *testing.T) {
 		"-hs -o %i␣%M␣%N":                     "7.0 1:00 n[1-2]\n7.batch 1:30 n1\n",
 		"-hs 7.batch -o %i":                   "7.batch\n",
 		"-l -M lab -Si -O Cluster:,Nice:\x1f": "CLUSTER: lab\nSun Mar 17 17:46:40 2030\nCLUSTERNICE\x1f\nlab0\x1f\nlab0\x1f\nlab0\x1f\n",
+		"-hSi -o %.3l|%3l|%.3R":               "1:00:00|1:0|n[1-2]\nUNLIMITED|UNL|(De\n1:00:00|1:0|(No\n",
+		"-h -Su -o %A":                        "7\n9\n8\n",
 		"-h -R course":                        "",
 	})
 }

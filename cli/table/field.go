@@ -29,6 +29,8 @@ type Field[Row any] struct {
 	// Rank orders rows. Without it their Text does, by Compare if that is set.
 	Rank    func(Row) int64
 	Compare func(a, b string) int
+	// Spills, if set, says whether a value that is set right runs over its width in a Layout, where any other is cut.
+	Spills func(Row) bool
 }
 
 // New makes a field from a spec such as "%j Name". With no head, the first name serves.
@@ -65,6 +67,12 @@ func Hosts[Row any](spec, head, help string, list func(Row) string) Field[Row] {
 // By returns the field with a rank.
 func (f Field[Row]) By(rank func(Row) int64) Field[Row] {
 	f.Rank = rank
+	return f
+}
+
+// Spilling returns the field with Spills true for every row.
+func (f Field[Row]) Spilling() Field[Row] {
+	f.Spills = func(Row) bool { return true }
 	return f
 }
 

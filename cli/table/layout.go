@@ -128,19 +128,25 @@ func (l Layout[Row]) Print(w io.Writer, rows []Row, heads bool) {
 		}
 	}
 	var line []byte
-	write := func(text func(Column[Row]) string) {
+	write := func(cell func([]byte, Column[Row]) []byte) {
 		line = append(line[:0], l.prefix...)
 		for _, c := range columns {
-			line = append(c.appendPadded(line, text(c)), c.suffix...)
+			line = append(cell(line, c), c.suffix...)
 		}
 		line = append(line, '\n')
 		_, _ = w.Write(line) // the console reports a failure when it flushes
 	}
 	if heads {
-		write(func(c Column[Row]) string { return c.Head })
+		write(func(line []byte, c Column[Row]) []byte { return c.appendPadded(line, c.Head) })
 	}
 	for _, row := range rows {
-		write(func(c Column[Row]) string { return console.Clean(c.Text(row)) })
+		write(func(line []byte, c Column[Row]) []byte {
+			text := console.Clean(c.Text(row))
+			if c.right && c.Spills != nil && c.Spills(row) {
+				c.width = max(c.width, utf8.RuneCountInString(text))
+			}
+			return c.appendPadded(line, text)
+		})
 	}
 }
 

@@ -105,8 +105,8 @@ func (l *leader) control(ctx context.Context, req wire.Request, c *api.JobContro
 	case api.SendSignal:
 		return l.signal(req.User, c)
 	case api.Update:
-		l.amending.Lock()
-		defer l.amending.Unlock()
+		l.deciding.Lock()
+		defer l.deciding.Unlock()
 		l.read(func(s *state.State) {
 			command = state.Command{Amend: s.Amend(&c.Filter, &c.Change, l.request(ctx, req))}
 		})

@@ -24,8 +24,8 @@ type leader struct {
 	replan, rewatch notify.Bell
 	progress        notify.All
 	waits           atomic.Pointer[state.Waits]
-	// amending is held from checking a change to jobs until it is committed.
-	amending sync.Mutex
+	// deciding is held from reading jobs' specs until a plan or a change that rests on them is committed.
+	deciding sync.Mutex
 
 	// These belong to keepVoters: when gossip last saw each node, and the entry that each new replica must reach.
 	lastSeen map[string]time.Time
@@ -120,9 +120,12 @@ func (l *leader) keepPlanning() {
 	for {
 		var result plan.Result
 		var expiry api.Time
+		l.deciding.Lock()
 		l.read(func(s *state.State) { result, expiry = s.Plan(now(), l.responding), s.NextExpiry() })
 		l.waits.Store(&result.Waits)
-		if !l.carryOut(result, expiry) && !pause(l.ctx, replanPause) {
+		progressed := l.carryOut(result, expiry)
+		l.deciding.Unlock()
+		if !progressed && !pause(l.ctx, replanPause) {
 			return
 		}
 		sleep := time.Minute // at most, since the wall clock may be set meanwhile

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"sitebox/internal/api"
 	"sitebox/internal/ranges"
@@ -185,8 +186,13 @@ func (s *State) vet(job *api.Job, spec *api.Spec, now api.Time) error {
 	if job.Forecast, err = plan.Check(s.site(), spec.Partitions, demand); err != nil {
 		return err
 	}
-	job.TimeLimit = plan.TimeLimit(spec, s.Config.Settings.Partition(spec.Partitions[0]))
+	job.TimeLimit = s.timeLimit(spec)
 	return nil
+}
+
+// timeLimit returns the limit shown for a job that waits. That of a requeued one may name a partition that has gone.
+func (s *State) timeLimit(spec *api.Spec) time.Duration {
+	return plan.TimeLimit(spec, cmp.Or(s.Config.Settings.Partition(spec.Partitions[0]), &settings.Partition{}))
 }
 
 // advice warns of a job that will wait until someone does something.

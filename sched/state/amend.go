@@ -7,7 +7,6 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/units"
 	"sitebox/internal/wire"
-	"sitebox/sched/plan"
 )
 
 // Amendments are changes to jobs that the leader has checked.
@@ -111,7 +110,7 @@ func (s *State) amendment(job api.Job, c *api.JobChange, req Request) (Amendment
 			return a, err
 		}
 	} else if a.Waiting {
-		job.TimeLimit = plan.TimeLimit(&spec, s.Config.Settings.Partition(spec.Partitions[0]))
+		job.TimeLimit = s.timeLimit(&spec)
 	}
 	a.Limit, a.Size = job.TimeLimit, job.Forecast
 	return a, nil

@@ -61,7 +61,7 @@ func (s *State) configure(c *api.Configuration) *wire.Error {
 	}
 	for _, old := range s.Config.Settings.Partitions {
 		if c.Settings.Partition(old.Name) == nil && s.partitionInUse(old.Name) {
-			return invalid("Partition is in use", "partition %s still has jobs: `squeue -p %[1]s` lists them", old.Name)
+			return invalid("Resource is in use", "partition %s still has jobs: `squeue -p %[1]s` lists them", old.Name)
 		}
 	}
 	s.Config = api.Configuration{Settings: c.Settings, Revision: c.Revision + 1}

@@ -86,7 +86,8 @@ func Next(s Situation) Move {
 	for _, server := range s.Servers {
 		is := func(n Node) bool { own, _ := s.serverOf(n); return own == server }
 		switch {
-		case slices.ContainsFunc(voters, is) || server.Node == s.Leader:
+		case slices.ContainsFunc(voters, is):
+		case slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Name == s.Leader && is(n) }):
 		case !slices.ContainsFunc(copies, is):
 			return Move{Kind: Remove, Server: server}
 		case server.Voter:

@@ -55,11 +55,13 @@ func (sh Shell) Command(script string) *exec.Cmd {
 		command = sh.Wrap
 	}
 	cmd := command(argv[0], argv[1:]...)
-	cmd.Env = slices.DeleteFunc(append(os.Environ(), "LC_ALL=C", "TZ=UTC"), func(variable string) bool {
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return slices.ContainsFunc([]string{"SLURM", "SBATCH_", "SQUEUE_", "SINFO_", "SACCT_", "SITEBOX_DIR="}, func(prefix string) bool {
 			return strings.HasPrefix(variable, prefix)
 		})
 	})
+	// Should another Slurm's command be reached after all, it fails without asking DNS for a controller.
+	cmd.Env = append(cmd.Env, "LC_ALL=C", "TZ=UTC", "SLURM_CONF=/dev/null")
 	return cmd
 }
 

@@ -1,0 +1,86 @@
+package plan
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"sitebox/internal/api"
+	"sitebox/internal/settings"
+)
+
+// The planner's stories are in ../state/testdata, where they run through the state machine too.
+
+func TestConstraints(t *testing.T) {
+	node := &Node{Node: &api.Node{Features: []string{"intel", "fast"}}, Modules: []string{"cuda/12.4"}}
+	for text, want := range map[string]bool{
+		"": true, "intel": true, "amd": false, "intel&fast": true, "intel,amd": false, "amd|fast": true,
+		"(intel)&(fast)": true, "amd&(intel|fast)": false, "fast|intel&amd": false, "amd&intel|fast": true, " intel & fast ": true,
+		"[amd|intel]": true, "amd&[fast|intel]": false, "[(amd&fast)|(intel&fast)]": true,
+		"module:cuda/12.4": true, "module:cuda": true, "module:cuda/12": false, "module:cu": false,
+	} {
+		alternatives, err := parseConstraint(text)
+		if got := slices.ContainsFunc(alternatives, func(e *expression) bool { return e.holds(node) }); got != want || err != nil {
+			t.Errorf("%q = %v, %v; want %v", text, got, err, want)
+		}
+	}
+	for _, text := range []string{"&", "a&", "|a", "(a", "a)", "()", "a&&b", "[a|b", "[a|]", "[a][b]", "a*2", "(a)b", strings.Repeat("(", 2000)} {
+		if _, err := parseConstraint(text); err == nil {
+			t.Errorf("%q is accepted", text)
+		}
+	}
+}
+
+// A random expression must mean what it was built to mean.
+func TestRandomConstraints(t *testing.T) {
+	dice := rand.New(rand.NewPCG(1, 1))
+	node := &Node{Node: &api.Node{Features: []string{"f0", "f1"}}}
+	var build func(depth int) (string, bool)
+	build = func(depth int) (string, bool) {
+		if depth == 0 || dice.IntN(3) == 0 {
+			n := dice.IntN(4)
+			return fmt.Sprint("f", n), n < 2
+		}
+		left, a := build(depth - 1)
+		right, b := build(depth - 1)
+		if dice.IntN(2) == 0 {
+			return left + "&(" + right + ")", a && b
+		}
+		return left + "|(" + right + ")", a || b
+	}
+	for range 2000 {
+		text, want := build(5)
+		if parsed, err := parseConstraint(text); err != nil || parsed[0].holds(node) != want {
+			t.Fatalf("%s: %v; want %v", text, err, want)
+		}
+	}
+}
+
+// However many jobs are blocked ahead of it, one that fits starts.
+func TestABlockedQueueHidesNoRunnableJob(t *testing.T) {
+	hardware := api.Hardware{Sockets: 1, CoresPerSocket: 2, ThreadsPerCore: 1, Memory: 2000}
+	site := &Site{
+		Nodes:      []Node{{Node: &api.Node{Name: "n1", Hardware: hardware}, Up: true}, {Node: &api.Node{Name: "n2", Hardware: hardware}, Up: true}},
+		Partitions: []Partition{{&settings.Partition{Name: "main", State: settings.Up}, []int{0, 1}}},
+	}
+	var queues []Queue
+	add := func(need api.Need) {
+		demand, err := NewDemand(need, api.User{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		job := &api.Job{ID: api.JobID(len(queues) + 1), Spec: &api.Spec{Need: need, Partitions: []string{"main"}, TimeLimit: time.Hour}}
+		queues = append(queues, Queue{Class: &Class{Demand: demand, Jobs: []*api.Job{job}}, Room: 1})
+	}
+	for memory := range api.MiB(1000) {
+		add(api.Need{Nodes: "n1", CPUsPerTask: 2, Memory: memory + 1, MemoryPer: api.PerNode})
+	}
+	add(api.Need{})
+	result := Plan(site, queues, 1)
+	if len(result.Starts) != 2 || result.Starts[1].Job.ID != 1001 || result.Starts[1].Shares[0].Node != "n2" || len(result.Waits) != 999 {
+		t.Errorf("started %+v, and %d wait", result.Starts, len(result.Waits))
+	}
+}

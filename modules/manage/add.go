@@ -131,7 +131,7 @@ func (p Process) fromFile(name, file string) (addition, error) {
 		return addition{}, err
 	}
 	a := addition{name: name, text: []byte(text), isLua: mf.IsLua(file)}
-	if !a.isLua && !tree.HasMark(a.text) {
+	if !a.isLua && !tree.HasMark(text) {
 		return a, fmt.Errorf("%s is not a modulefile: one in Tcl starts with #%%Module, and the name of one in Lua ends in .lua", file)
 	}
 	s, err := session.Open(p.plainEnv(), session.Options{Shell: shell.Named("bash"), Messages: io.Discard})

@@ -19,6 +19,7 @@ import (
 
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
+	"sitebox/internal/verb"
 	"sitebox/internal/wire"
 	"sitebox/modules/catalogue"
 	"sitebox/modules/environ"
@@ -38,14 +39,14 @@ type Process struct {
 	Copy string
 }
 
-type verb struct {
+type subcommand struct {
 	name, operands, summary string
 	// run parses args with cmd, once it has added its own options.
 	run func(p Process, cmd *getopt.Command, args []string) error
 }
 
-func verbs() []verb {
-	return []verb{
+func subcommands() []subcommand {
+	return []subcommand{
 		{"add", "NAME/VERSION --prefix DIR | --script FILE [ARG...] | --file FILE", "Adds a module for every node.", Process.add},
 		{"remove", "NAME/VERSION...", "Removes modules. The software itself stays.", Process.remove},
 		{"default", "NAME/VERSION", "Makes a version the one that `module load NAME` loads.", Process.makeDefault},
@@ -60,11 +61,7 @@ func (p Process) Run(args []string) int {
 	if err == nil {
 		return 0
 	}
-	message := err.Error()
-	if hint := wire.AsError(err).Hint; hint != "" {
-		message += ": " + hint
-	}
-	fmt.Fprintln(p.Stderr, "sitebox module:", shell.Printable(message))
+	fmt.Fprintln(p.Stderr, "sitebox module:", shell.Printable(verb.Explain(err)))
 	return 1
 }
 
@@ -72,7 +69,7 @@ func (p Process) dispatch(args []string) error {
 	word := tcl.Arg(args, 0, "help")
 	var names []string
 	help := "Usage: sitebox module VERB ...\n\nEdits the cluster's catalogue of software. To use a module, type `module load NAME`.\n\n"
-	for _, v := range verbs() {
+	for _, v := range subcommands() {
 		if v.name == word {
 			cmd := &getopt.Command{Usage: strings.TrimSpace("sitebox module " + v.name + " " + v.operands), Summary: v.summary}
 			err := v.run(p, cmd, args[1:])

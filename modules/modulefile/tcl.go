@@ -1,6 +1,7 @@
 package modulefile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os/user"
@@ -27,10 +28,11 @@ func (r *Run) tcl(text string) error {
 	t.in.Set("ModuleTool", "Modules")
 	t.in.Set("ModuleToolVersion", ModulesRelease)
 
-	if proc := map[Mode]string{Helping: "ModulesHelp", Showing: "ModulesDisplay"}[r.Mode]; proc != "" {
-		text += "\n\nif {[info procs " + proc + "] ne {}} " + proc
-	}
 	_, err := t.in.EvalFile(r.File, text)
+	if proc := map[Mode]string{Helping: "ModulesHelp", Showing: "ModulesDisplay"}[r.Mode]; proc != "" && t.in.Has(proc) {
+		_, failure := t.in.Call(proc)
+		err = cmp.Or(err, tcl.Locate(failure, r.File, text))
+	}
 	switch {
 	case errors.Is(err, tcl.ErrBreak):
 		return &Refusal{Reason: r.File + " refused, with break"}

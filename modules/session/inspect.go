@@ -90,7 +90,7 @@ func (e notFound) advice() string {
 	for _, dir := range e.dirs {
 		file := filepath.Join(dir, e.spec)
 		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
-			return file + " cannot be read, or is not UTF-8 text whose first line starts with #%Module"
+			return file + " cannot be read, or its first line does not start with #%Module"
 		}
 		entries, _ := e.s.Tree.List(dir, tree.Filter{})
 		for _, entry := range entries {

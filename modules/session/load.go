@@ -62,18 +62,21 @@ func (s *Session) load(m tree.Module, asked string, auto bool) error {
 	if slices.ContainsFunc(s.loading, named) {
 		return nil // modules that load each other
 	}
-	if i := slices.IndexFunc(s.loaded, named); i >= 0 && (!m.IsLua() || auto || s.loaded[i].fresh && s.loaded[i].file == m.File) {
-		s.loaded[i].auto = s.loaded[i].auto && auto
-		return nil
+	if i := slices.IndexFunc(s.loaded, named); i >= 0 {
+		// Lmod loads it afresh. Once is enough, or a web of dependencies would take for ever.
+		if !m.IsLua() || auto || slices.Contains(s.renewed, m.File) {
+			s.loaded[i].auto = s.loaded[i].auto && auto
+			return nil
+		}
+		s.renewed = append(s.renewed, m.File)
 	}
 	err := s.attempt(func() error {
-		// Lmod keeps one version of a name, and loads the same one afresh.
 		rival := s.rivalOf(m)
 		for {
 			if err := s.displace(rival, m); err != nil {
 				return err
 			}
-			r := &record{name: m.Name, file: m.File, asked: asked, auto: auto, sticky: m.Sticky, fresh: true}
+			r := &record{name: m.Name, file: m.File, asked: asked, auto: auto, sticky: m.Sticky}
 			err := s.attempt(func() error { return s.apply(r) })
 			again, is := errors.AsType[displaces](err)
 			if !is || again.by != r || !slices.Contains(s.loaded, again.rival) {
@@ -93,6 +96,7 @@ func (s *Session) load(m tree.Module, asked string, auto bool) error {
 	return nil
 }
 
+// rivalOf returns the loaded version that a Lua module replaces, or nil.
 func (s *Session) rivalOf(m tree.Module) *record {
 	for _, r := range s.loaded {
 		if m.IsLua() && mf.ShortName(r.name) == mf.ShortName(m.Name) {

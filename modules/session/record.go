@@ -21,9 +21,7 @@ type record struct {
 	auto, sticky bool
 	// foreign means that another module command loaded it, and left no steps.
 	foreign bool
-	// fresh means that this command loaded it.
-	fresh bool
-	steps []step
+	steps   []step
 }
 
 func (r *record) isLua() bool { return modulefile.IsLua(r.file) }

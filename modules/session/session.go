@@ -43,6 +43,8 @@ type Session struct {
 	// loading holds the modules whose files are running, outermost first.
 	loading []*record
 	runs    int
+	// renewed holds the files of the modules that this command has loaded afresh.
+	renewed []string
 }
 
 // state is all that an operation may change.

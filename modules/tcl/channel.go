@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"sitebox/internal/textfile"
 )
 
 const maxChannels = 100
@@ -42,13 +44,10 @@ func readFile(path string) (string, error) {
 	return string(data), err
 }
 
-// ReadScript returns a file's text, without a byte order mark and with any line ends as newlines.
+// ReadScript returns a file's text as UTF-8, with any line ends as newlines.
 func ReadScript(path string) (string, error) {
 	text, err := readFile(path)
-	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
-		return "", errors.New("it is in UTF-16: save it as UTF-8")
-	}
-	text = strings.TrimSuffix(strings.TrimPrefix(text, "\ufeff"), "\x1a")
+	text = strings.TrimSuffix(string(textfile.Decode([]byte(text))), "\x1a")
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), err
 }
 

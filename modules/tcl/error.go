@@ -46,9 +46,13 @@ func passing(err error, p place) error {
 	return e
 }
 
-// locate finds the innermost failed command that is written in a file. Values
-// carry no positions, so it looks for their text, and first inside the file's own failed command.
-func (e *Error) locate(path, text string) *Error {
+// Locate gives an error the line of the innermost failed command that is written in a file.
+// Values carry no positions, so it looks for their text, and first inside the outermost command.
+func Locate(err error, path, text string) error {
+	if err == nil {
+		return nil
+	}
+	e := asError(err)
 	if e.File != "" {
 		return e
 	}
@@ -56,7 +60,7 @@ func (e *Error) locate(path, text string) *Error {
 	if len(e.places) == 0 {
 		return e
 	}
-	from := e.places[len(e.places)-1].start
+	from := min(e.places[len(e.places)-1].start, len(text))
 	find := func(piece string) int {
 		if i := strings.Index(text[from:], piece); i >= 0 {
 			return from + i

@@ -240,7 +240,7 @@ func cmdGlob(in *Interp, args []string) (string, error) {
 		}
 	}
 	if len(found) == 0 && given["-nocomplain"] == "" {
-		return "", fmt.Errorf("no files matched glob pattern %q", strings.Join(patterns, " "))
+		return "", cmp.Or(in.spend(0), fmt.Errorf("no files matched glob pattern %q", strings.Join(patterns, " ")))
 	}
 	return List(found...), nil
 }

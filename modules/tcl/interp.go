@@ -78,10 +78,7 @@ func (in *Interp) EvalFile(path, text string) (string, error) {
 	in.file = path
 	defer func() { in.file = outer }()
 	result, err := returned(in.eval(text))
-	if err != nil {
-		return "", asError(err).locate(path, text)
-	}
-	return result, nil
+	return result, Locate(err, path, text)
 }
 
 // Call runs one command.

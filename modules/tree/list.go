@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sitebox/internal/textfile"
 	"sitebox/modules/modulefile"
 	"sitebox/modules/tcl"
 )
@@ -131,12 +132,10 @@ func isModulefile(file string) bool {
 		return false
 	}
 	defer unix.Close(fd)
-	var head [16]byte
+	var head [18]byte
 	n, _ := unix.Read(fd, head[:])
-	return HasMark(head[:max(n, 0)])
+	return HasMark(string(head[:max(n, 0)])) || HasMark(string(textfile.Decode(head[:max(n, 0)])))
 }
 
 // HasMark reports whether text starts as a modulefile in Tcl must.
-func HasMark(text []byte) bool {
-	return strings.HasPrefix(strings.TrimPrefix(string(text[:min(len(text), 16)]), "\ufeff"), "#%Module")
-}
+func HasMark(text string) bool { return strings.HasPrefix(text, "#%Module") }

@@ -196,7 +196,9 @@ func (s *search) partial(dir, spec string) *Module {
 // highest returns the highest of a name's versions that fits and is not hidden.
 func (s *search) highest(dir, name string, fits func(version string) bool) *Module {
 	entries, _ := os.ReadDir(filepath.Join(dir, name)) // what cannot be read has no versions
-	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return ignored(e.Name()) || !fits(strings.TrimSuffix(e.Name(), ".lua")) })
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
+		return ignored(e.Name()) || !fits(strings.TrimSuffix(e.Name(), ".lua")) || kindOf(e, filepath.Join(dir, name, e.Name())) == fs.ModeIrregular
+	})
 	versions := make([]Module, len(entries))
 	for i, entry := range entries {
 		versions[i] = Module{Name: name + "/" + strings.TrimSuffix(entry.Name(), ".lua"), File: filepath.Join(dir, name, entry.Name())}

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/metrics"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -197,14 +197,14 @@ func newBudget() *budget {
 	b := &budget{Context: ctx, left: maxInstructions, spent: make(chan struct{}), stop: stop}
 	close(b.spent)
 	go func() {
-		heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 		for tick := time.Tick(10 * time.Millisecond); !b.bloated.Load(); {
 			select {
 			case <-ctx.Done():
 				return
 			case <-tick:
-				metrics.Read(heap)
-				b.bloated.Store(heap[0].Value.Uint64() > maxHeap)
+				var memory runtime.MemStats
+				runtime.ReadMemStats(&memory)
+				b.bloated.Store(memory.HeapAlloc > maxHeap)
 			}
 		}
 	}()

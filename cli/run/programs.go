@@ -10,6 +10,7 @@ import (
 	"sitebox/cli/jobopt"
 	"sitebox/cli/script"
 	"sitebox/internal/ranges"
+	"sitebox/internal/textfile"
 )
 
 const maxProgramsFile = 1 << 20
@@ -29,7 +30,7 @@ func readPrograms(argv []string) (programs, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := parsePrograms(string(script.Decode(text)), argv[1:])
+	all, err := parsePrograms(string(textfile.Decode(text)), argv[1:])
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", argv[0], err)
 	}

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"time"
 
 	"sitebox/internal/api"
 	"sitebox/internal/link"
@@ -50,6 +51,7 @@ func (h *remote) connect(ctx context.Context, l *launch) {
 			return
 		}
 		h.link.Carry(conn)
+		time.Sleep(10 * time.Millisecond) // not to spin if each connection breaks at once
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 var addr = netip.MustParseAddr
 
 func TestHosts(t *testing.T) {
-	hosts := []Host{{"n1", addr("10.0.0.1")}, {"n2", addr("10.0.0.2")}, {"n1", addr("10.0.0.1")}}
+	hosts := []Host{{"n1", addr("10.0.0.1")}, {"n2", addr("10.0.0.2")}, {"n1", addr("10.0.0.1")}, {"localhost", addr("10.0.0.1")}}
 	for system, want := range map[string]string{
 		"127.0.0.1 localhost\n127.0.1.1 N1.lab.org n1 # me": "127.0.0.1 localhost\n10.0.0.1\tN1.lab.org n1\n10.0.0.2\tn2\n",
 		"127.0.0.1 localhost n1\n# 1.2.3.4 n2\n":            "127.0.0.1\tlocalhost\n10.0.0.1\tn1\n# 1.2.3.4 n2\n10.0.0.2\tn2\n",

@@ -19,6 +19,7 @@ type Host struct {
 // address and no other. A name's aliases follow it, since programs ask for the
 // full name of their machine and then resolve that. If it was right already, changed is false.
 func Hosts(system string, hosts []Host) (text string, changed bool) {
+	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool { return shortName(h.Name) == "localhost" })
 	var out strings.Builder
 	listed := map[string]bool{}
 	for line := range strings.Lines(system) {
@@ -56,8 +57,8 @@ func correct(line string, hosts []Host, listed map[string]bool) string {
 		}
 		var taken, left []string
 		for _, name := range names {
-			if short, _, _ := strings.Cut(name, "."); is(name) || is(short) {
-				taken = append(taken, name)
+			if is(name) || is(shortName(name)) {
+				taken, listed[strings.ToLower(name)] = append(taken, name), true
 			} else {
 				left = append(left, name)
 			}
@@ -72,4 +73,9 @@ func correct(line string, hosts []Host, listed map[string]bool) string {
 		return moved
 	}
 	return fmt.Sprintf("%s\t%s\n%s", fields[0], strings.Join(names, " "), moved)
+}
+
+func shortName(name string) string {
+	short, _, _ := strings.Cut(name, ".")
+	return short
 }

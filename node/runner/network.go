@@ -54,7 +54,7 @@ func (j *job) connect() error {
 			}
 		}
 	}
-	if name, err := os.Hostname(); err == nil && name != "localhost" {
+	if name, err := os.Hostname(); err == nil {
 		hosts = append(hosts, fabric.Host{Name: name, Address: own})
 	}
 	system, _ := os.ReadFile(hostsFile) // without one, canMount is false

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
@@ -20,6 +21,8 @@ type held struct {
 // release gives back what a command held when it died.
 func (r *Runner) release(ctx context.Context, h held) {
 	if h.Step != nil {
+		ctx, cancel := context.WithTimeout(ctx, 24*time.Hour) // the node may have left for good
+		defer cancel()
 		_, _ = foreman.Persist(ctx, api.EndStep, as{h.User, "", r.caller(h.Step.Node)}, *h.Step) // a refusal means that it has gone
 		return
 	}
@@ -143,6 +146,10 @@ func (r *Runner) relayCreate(ctx context.Context, req wire.Request, request api.
 	holder, err := holderOf(req)
 	if err != nil {
 		return api.Layout{}, err
+	}
+	const longestName, mostTies = 256, 16
+	if len(request.Key)+len(request.Node) > longestName || r.ties.Count(holder) > mostTies {
+		return api.Layout{}, wire.Errorf(wire.Invalid, "a process may have %d steps, with keys of a few bytes", mostTies)
 	}
 	r.tie(holder, "step "+request.Key, held{User: req.User, Step: &request.StepKey})
 	layout, err := api.CreateStep.Call(ctx, as{req.User, "", r.caller(request.Node)}, request)

@@ -57,7 +57,7 @@ func (h *host) accept(listener net.Listener) {
 			time.Sleep(50 * time.Millisecond)
 			continue
 		}
-		conn := wire.NewConn(raw, wire.MaxRequest)
+		conn := wire.NewConn(raw, wire.MaxReply)
 		var greeting Greeting
 		if err := conn.Receive(&greeting); err == nil && greeting.Command == nil {
 			h.met.Store(true)
@@ -149,9 +149,7 @@ func (h *host) awaitStart() *api.Tasks {
 		case spec := <-h.starts:
 			return spec
 		case command := <-h.commands:
-			if len(h.starts) > 0 { // it came first
-				h.commands <- command
-			} else if command.Stop {
+			if command.Stop {
 				return nil
 			}
 		}

@@ -106,6 +106,18 @@ func (s *Set[T]) watch(name string, tie stored[T]) {
 	})
 }
 
+// Count returns how many ties a process has.
+func (s *Set[T]) Count(holder proc.ID) (count int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, w := range s.ties {
+		if w.holder == holder {
+			count++
+		}
+	}
+	return count
+}
+
 // Untie forgets one tie.
 func (s *Set[T]) Untie(holder proc.ID, key string) {
 	wanted := fileName(holder, key)

@@ -15,6 +15,12 @@ import (
 	"sitebox/internal/wire"
 )
 
+// These keep the products of a request's numbers from overflowing.
+const (
+	mostOfAny  = 1 << 20
+	mostMemory = 1 << 40
+)
+
 // Place returns a layout with no step number. Held is what the running steps
 // hold. The error has the code wire.Conflict if only they are in the way.
 func Place(job *api.Job, need api.StepNeed, held []api.Part) (api.Layout, error) {
@@ -68,9 +74,12 @@ func newRequest(job *api.Job, need api.StepNeed) (request, error) {
 	if found < len(r.required) || len(r.shares) < max(1, n.MinNodes) {
 		return r, wire.Errorf(wire.Invalid, "Requested node configuration is not available").Hintf("the job has %s", hostlist.Fold(job.Nodes()))
 	}
-	if min(n.MinNodes, n.MaxNodes, n.Tasks, n.TasksPerNode, n.CPUsPerTask, n.CPUsPerGPU, n.GPUs, n.GPUsPerNode, n.GPUsPerTask,
-		need.UsualTasksPerNode, need.Plane) < 0 || n.Memory < 0 {
-		return r, wire.Errorf(wire.Invalid, "a step cannot ask for less than nothing")
+	counts := []int{
+		n.MinNodes, n.MaxNodes, n.Tasks, n.TasksPerNode, n.CPUsPerTask, n.CPUsPerGPU, n.GPUs, n.GPUsPerNode, n.GPUsPerTask,
+		need.UsualTasksPerNode, need.Plane,
+	}
+	if slices.Min(counts) < 0 || slices.Max(counts) > mostOfAny || n.Memory < 0 || n.Memory > mostMemory {
+		return r, wire.Errorf(wire.Invalid, "a step may ask for %d of anything, and %d MB", mostOfAny, api.MiB(mostMemory))
 	}
 	r.countNodes()
 	return r, nil

@@ -81,7 +81,7 @@ func (s *srun) streamOptions() []getopt.Option {
 			"with %t, %n or %N, one for each task or node, on that node", getopt.String(&o.stdout)).Env("SLURM_STDOUTMODE"),
 		getopt.New("-e --error=MODE", "the same for standard error, which otherwise follows --output", getopt.String(&o.stderr)).Env("SLURM_STDERRMODE"),
 		getopt.New("--open-mode=append|truncate", "whether to keep what the output files hold",
-			getopt.Parsed(&o.appendOutput, parseOpenMode)).Env("SLURM_OPEN_MODE"),
+			getopt.Parsed(&o.appendOutput, jobopt.ParseOpenMode)).Env("SLURM_OPEN_MODE"),
 		getopt.New("-l --label", "start each line with its task's rank", getopt.Flag(&o.label)).Env("SLURM_LABELIO"),
 		getopt.New("-u --unbuffered", "pass output on at once, and have the tasks write it at once", getopt.Flag(&o.unbuffered)).Env("SLURM_UNBUFFEREDIO"),
 		getopt.New("--pty", "give rank 0 a terminal, and the other ranks no input or output", getopt.Flag(&o.pty)),
@@ -157,12 +157,3 @@ func (s *srun) setMPI(value string) error {
 }
 
 func mpiKinds() []string { return []string{"none", "pmi2", "pmix"} }
-
-// parseOpenMode reports whether text is, or begins, "append".
-func parseOpenMode(text string) (bool, error) {
-	mode := strings.ToLower(text)
-	if mode == "" || !strings.HasPrefix("append", mode) && !strings.HasPrefix("truncate", mode) {
-		return false, fmt.Errorf("%.40q is neither append nor truncate", text)
-	}
-	return mode[0] == 'a', nil
-}

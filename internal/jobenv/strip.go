@@ -42,7 +42,7 @@ func describesStep(name string) bool {
 func belongsToJob(name string) bool {
 	switch name {
 	case "SLURM_EXPORT_ENV", "SLURM_OPEN_MODE", "SLURM_DISTRIBUTION", "SLURM_DIST_PLANESIZE", "SLURM_GPU_BIND", "SLURM_GPU_FREQ",
-		"SLURM_MEM_BIND", "SLURM_HINT", "SLURM_THREADS_PER_CORE", "ENVIRONMENT", "CUDA_VISIBLE_DEVICES":
+		"SLURM_MEM_BIND", "SLURM_HINT", "SLURM_THREADS_PER_CORE", "SITEBOX_X11", "ENVIRONMENT", "CUDA_VISIBLE_DEVICES":
 		return true
 	}
 	return false

@@ -16,6 +16,7 @@ import (
 
 	"sitebox/cli/console"
 	"sitebox/cli/jobopt"
+	"sitebox/cli/ssh/x11"
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
 	"sitebox/internal/wire"
@@ -28,6 +29,9 @@ type command struct {
 	signals chan os.Signal
 	// immediate is how long to wait for resources, and zero for as long as it takes.
 	immediate time.Duration
+	// x11 says which nodes get the display, which is nil unless it is forwarded.
+	x11     string
+	display *x11.Display
 }
 
 var errInterrupted = errors.New("interrupted")

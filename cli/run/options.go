@@ -7,6 +7,7 @@ import (
 
 	"sitebox/cli/console"
 	"sitebox/cli/jobopt"
+	"sitebox/internal/api"
 	"sitebox/internal/getopt"
 )
 
@@ -69,7 +70,8 @@ func (s *srun) placeOptions() []getopt.Option {
 		getopt.New("-E --preserve-env", "leave SLURM_NNODES and SLURM_NTASKS as they are for the job", getopt.Flag(&s.preserveEnv)),
 		getopt.New("--bcast[=PATH]", "copy the program to each node first, to PATH or into the job's TMPDIR",
 			func(path string) error { s.broadcast = &path; return nil }).Env("SLURM_BCAST"),
-		getopt.New("--mpi=TYPE", "serve MPI ranks only pmi2, only pmix, or none; list names them", s.setMPI).Env("SLURM_MPI_TYPE"),
+		getopt.New("--mpi=TYPE", "PMI-1, PMI-2 and PMIx are all served unless TYPE is none; "+
+			"pmix fails at once without libpmix, and list names the types", s.setMPI).Env("SLURM_MPI_TYPE"),
 	}
 }
 
@@ -85,6 +87,7 @@ func (s *srun) streamOptions() []getopt.Option {
 		getopt.New("-l --label", "start each line with its task's rank", getopt.Flag(&o.label)).Env("SLURM_LABELIO"),
 		getopt.New("-u --unbuffered", "pass output on at once, and have the tasks write it at once", getopt.Flag(&o.unbuffered)).Env("SLURM_UNBUFFEREDIO"),
 		getopt.New("--pty", "give rank 0 a terminal, and the other ranks no input or output", getopt.Flag(&o.pty)),
+		s.x11Option(),
 	}
 }
 
@@ -127,7 +130,6 @@ func otherOptions() []getopt.Option {
 		getopt.Ignore("-T --threads=N", "all nodes are reached at once"),
 		getopt.Refuse("--het-group --pack-group=LIST", "heterogeneous jobs are not supported"),
 		getopt.Refuse("-Z --no-allocate", "every task belongs to a job"),
-		x11Option(),
 	)
 }
 
@@ -140,14 +142,10 @@ func copyOptions(compress, exclude string) []getopt.Option {
 	}
 }
 
-func x11Option() getopt.Option {
-	return getopt.Refuse("--x11[=WHICH]", "displays are not forwarded")
-}
-
 func (s *srun) setMPI(value string) error {
 	kind := strings.ToLower(value)
 	if strings.HasPrefix(kind, "pmix_v") {
-		kind = "pmix"
+		kind = api.MPIPMIx
 	}
 	if !slices.Contains(append(mpiKinds(), "list"), kind) {
 		return fmt.Errorf("%.40q is not one of %s", value, strings.Join(mpiKinds(), ", "))
@@ -156,4 +154,4 @@ func (s *srun) setMPI(value string) error {
 	return nil
 }
 
-func mpiKinds() []string { return []string{"none", "pmi2", "pmix"} }
+func mpiKinds() []string { return []string{api.MPINone, api.MPIPMI2, api.MPIPMIx} }

@@ -12,6 +12,7 @@ import (
 
 	"sitebox/cli/console"
 	"sitebox/cli/jobopt"
+	"sitebox/cli/ssh/x11"
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
 	"sitebox/internal/jobenv"
@@ -49,7 +50,7 @@ func newSalloc(c *console.Console) *salloc {
 			getopt.New("--bell", "ring the terminal's bell when the job starts", getopt.Flag(&s.bell)).Env("SALLOC_BELL"),
 			getopt.New("--no-bell", "do not; the default", getopt.Assign(&s.bell, false)).Env("SALLOC_NO_BELL"),
 			getopt.Ignore("--get-user-env[=MODE]", "the command always has the caller's environment"),
-			x11Option(),
+			s.x11Option(),
 		),
 	}}
 	return s
@@ -77,6 +78,9 @@ func (s *salloc) main(args []string) error {
 	}
 	if s.nameJob(&job.Spec, argv); s.noShell && len(argv) > 0 {
 		return errors.New("--no-shell runs no command: give one or the other")
+	}
+	if err := s.openDisplay(); err != nil {
+		return err
 	}
 	s.catchSignals()
 	a, err := s.allocate(job, "Job submit/allocate failed", func(id api.JobID) {
@@ -124,7 +128,7 @@ func (s *salloc) runShell(a *allocation, inherited api.Context) (api.Exit, error
 	l := &launch{
 		cmd: &s.command, stepOptions: stepOptions{pty: s.c.InTerminal}, job: a.job, name: "interactive", interactive: true,
 		need:  api.StepNeed{Need: api.Need{Tasks: 1, Nodes: a.job.Shares[0].Node}, Overlap: true},
-		tasks: api.Tasks{Context: inherited, Dir: a.job.Spec.WorkDir, DirChosen: s.Spec.WorkDir != "", MPI: "none"},
+		tasks: api.Tasks{Context: inherited, Dir: a.job.Spec.WorkDir, DirChosen: s.Spec.WorkDir != "", MPI: api.MPINone},
 	}
 	defer l.end()
 	if err := l.create(); err != nil {
@@ -138,6 +142,9 @@ func (s *salloc) runCommand(a *allocation, inherited api.Context, argv []string)
 	child := exec.Command(argv[0], argv[1:]...)
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
 	child.Env = jobenv.Set(inherited.Env, jobenv.Allocation(&a.job, a.cluster)...)
+	if s.display != nil {
+		child.Env = jobenv.Set(child.Env, x11.Variable+"=1")
+	}
 	if s.Spec.WorkDir != "" {
 		child.Dir, child.Env = a.job.Spec.WorkDir, jobenv.Set(child.Env, "PWD="+a.job.Spec.WorkDir)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -36,6 +37,12 @@ type session struct {
 
 // run starts the tasks, and returns the worst of their exits once all their output has been written.
 func (l *launch) run() (api.Exit, error) {
+	forwarding, stopForwarding := context.WithCancel(context.Background())
+	defer stopForwarding()
+	displays, err := l.forwardDisplay(forwarding)
+	if err != nil {
+		return api.Exit{}, err
+	}
 	streams, err := l.openStreams()
 	if err != nil {
 		return api.Exit{}, err
@@ -47,6 +54,7 @@ func (l *launch) run() (api.Exit, error) {
 		if err != nil {
 			return api.Exit{}, err
 		}
+		tasks.Variables = slices.Concat(tasks.Variables, displays[i])
 		h := newRemote(i, part)
 		h.link.Send(api.ToHost{Start: tasks})
 		if s.hosts = append(s.hosts, h); len(part.Ranks.Intersect(tasks.Stdin.Ranks)) > 0 {

@@ -78,7 +78,7 @@ func (s *srun) parse(args []string) ([]string, error) {
 	case s.overlap && s.Spec.Need.Exclusive:
 		return nil, errors.New("--exclusive and --overlap are mutually exclusive")
 	}
-	return argv, nil
+	return argv, s.openDisplay()
 }
 
 // isHeterogeneous finds Slurm's " : " between the parts of a step.

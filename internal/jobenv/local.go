@@ -13,6 +13,8 @@ type Local struct {
 	TmpDir         string
 	// Bin holds the cluster's commands.
 	Bin string
+	// Shims, if set, holds programs that go ahead of all others.
+	Shims string
 	// HasGPUs says that the node has real ones, which are hidden from a process that was given none.
 	HasGPUs bool
 }
@@ -33,6 +35,9 @@ func (l Local) Apply(env []string) []string {
 	}
 	if !slices.Contains(filepath.SplitList(path), l.Bin) {
 		path = l.Bin + ":" + path
+	}
+	if l.Shims != "" && !slices.Contains(filepath.SplitList(path), l.Shims) {
+		path = l.Shims + ":" + path
 	}
 	env = Set(l.WithoutGPUs(env), append([]string{"PATH=" + path}, l.Fixed...)...)
 	offered := without(l.Offered, func(variable string) bool { // Open MPI refuses to both include and exclude

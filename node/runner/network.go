@@ -69,6 +69,11 @@ func (j *job) connect() error {
 // show has the job's processes find data at path. It is kept under name in the job's directory.
 func (j *job) show(path, name string, data []byte) error {
 	j.Binds = append(j.Binds, supervisor.Bind{From: j.path(name), To: path})
+	return j.publish(name, data)
+}
+
+// publish writes a file that all can read to the job's directory.
+func (j *job) publish(name string, data []byte) error {
 	if err := os.WriteFile(j.path(name), data, 0o644); err != nil {
 		return err
 	}

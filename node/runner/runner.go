@@ -25,6 +25,7 @@ import (
 	"sitebox/internal/notify"
 	"sitebox/internal/settings"
 	"sitebox/internal/sitedir"
+	"sitebox/internal/sshconfig"
 	"sitebox/internal/wire"
 	"sitebox/node/cgroup"
 	"sitebox/node/probe"
@@ -86,6 +87,9 @@ func Open(cfg Config) (*Runner, error) {
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	r.cgroup = cgroup.Own(r.groupName("trial"))
 	allowLockedMemory()
+	if err := sshconfig.InstallShims(r.shims()); err != nil {
+		return nil, err
+	}
 	if err := r.adopt(); err != nil {
 		return nil, err
 	}

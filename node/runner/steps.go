@@ -28,6 +28,7 @@ func (r *Runner) Handle(local, cluster *wire.Mux) {
 	api.Allocate.Handle(local, r.allocate)
 	api.Untie.Handle(local, r.untie)
 	api.Locate.Handle(local, r.locate)
+	api.JobKeys.Handle(local, r.relayKeys)
 	api.CreateStep.Handle(local, r.relayCreate)
 	api.EndStep.Handle(local, r.relayEnd)
 	relayStream(r, local, api.AttachStep)
@@ -38,6 +39,7 @@ func (r *Runner) Handle(local, cluster *wire.Mux) {
 func (r *Runner) serveJobs(mux *wire.Mux) {
 	handle(r, mux, api.CreateStep, owner, (*job).createStep)
 	handle(r, mux, api.EndStep, owner, (*job).endStep)
+	handle(r, mux, keptKeys, owner, (*job).keys)
 	handleStream(r, mux, api.AttachStep, (*job).attach)
 	handleStream(r, mux, api.Visit, (*job).visit)
 	handle(r, mux, foreman.StartHost, agent, (*job).startHost)

@@ -60,7 +60,9 @@ type Result struct {
 // services are what [api.Visit] can start. Each has its caller on standard input and output.
 func services() map[string]func() error {
 	return map[string]func() error{
-		api.ReceiveService: receive,
+		api.ReceiveService:  receive,
+		api.SSHService:      func() error { return serveSSH(true) },
+		api.SSHProxyService: func() error { return serveSSH(false) },
 	}
 }
 

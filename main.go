@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"sitebox/cli/run"
 	"sitebox/cli/sacct"
 	"sitebox/cli/sbatch"
 	"sitebox/cli/scancel"
@@ -37,6 +38,9 @@ type command struct {
 func programs() []command {
 	return []command{
 		{"sbatch", "submit a batch script", sbatch.Main},
+		{"srun", "run a command on the cluster, or as a step of a job", run.Srun},
+		{"salloc", "hold resources for a shell or a command", run.Salloc},
+		{"sbcast", "copy a file to a job's nodes", run.Sbcast},
 		{"squeue", "list the jobs that wait or run", squeue.Main},
 		{"sinfo", "list the partitions and nodes", sinfo.Main},
 		{"scancel", "cancel or signal jobs", scancel.Main},
@@ -63,7 +67,7 @@ func verbs() []command {
 		{"agent", "run this machine's agent in the foreground", setup.Agent},
 		{"version", "print the release", printVersion},
 		{"help", "explain a command", help},
-		{"_step", "", step.Main},
+		{step.Verb, "", step.Main},
 	}
 }
 

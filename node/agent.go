@@ -189,7 +189,7 @@ func (a *agent) leave() {
 func (a *agent) replaceable() bool {
 	standing := a.seat.Standing()
 	var votes, spare, heir bool
-	for _, m := range a.members(standing) {
+	for _, m := range a.members() {
 		info, _ := a.mesh.Member(m.Name)
 		if m.Name == a.name {
 			votes = m.Voter

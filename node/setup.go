@@ -34,7 +34,7 @@ type Setup struct {
 func (s Setup) Found(site settings.Settings, firstJob api.JobID) error {
 	return s.run(func(key gossip.Key) (home.Membership, api.Charter, error) {
 		founder := api.Peer{Name: s.Name, Serial: 1, Key: key.Public()}
-		charter := api.Charter{Roster: api.Roster{Serial: 1, Peers: []api.Peer{founder}}, Settings: site, Voters: []string{s.Name}}
+		charter := api.Charter{Roster: api.Roster{Serial: 1, Peers: []api.Peer{founder}}, Settings: site}
 		authority, err := gossip.NewAuthority()
 		if err != nil {
 			return home.Membership{}, charter, err

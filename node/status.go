@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"sitebox/gossip"
 	"sitebox/internal/api"
 	"sitebox/internal/hostlist"
 	"sitebox/internal/wire"
@@ -22,7 +23,7 @@ func (a *agent) status(ctx context.Context, _ wire.Request, _ wire.None) (api.Cl
 	site, err := api.Site.Call(ctx, a.router, wire.None{})
 	status := api.ClusterStatus{
 		Cluster: a.currentCharter().Settings.Cluster, Node: a.name,
-		Confinement: a.runner.Confinement(), Members: a.members(a.seat.Standing()),
+		Confinement: a.runner.Confinement(), Members: a.members(),
 	}
 	if err != nil {
 		status.Trouble = a.trouble()
@@ -32,19 +33,30 @@ func (a *agent) status(ctx context.Context, _ wire.Request, _ wire.None) (api.Cl
 	return status, nil
 }
 
-// members lists the cluster's machines as this one sees them.
-func (a *agent) members(standing sched.Standing) []api.Member {
-	charter := a.currentCharter()
-	voters, copies := charter.Voters, charter.Copies
-	if slices.Contains(standing.Voters, a.name) { // a voter's own log is the last word
-		voters, copies = standing.Voters, standing.Copies
+// holders returns the ids of the replicas that vote, and of those that do not.
+func (a *agent) holders() (voters, copies []string) {
+	if standing := a.seat.Standing(); slices.Contains(standing.Voters, standing.Replica) { // a voter's own log is the last word
+		return standing.Voters, standing.Copies
 	}
-	var members []api.Member
+	charter := a.currentCharter()
+	return charter.Voters, charter.Copies
+}
+
+// holds reports whether a member has that replica, or had it when it was last seen.
+func holds(m gossip.Member, replica string) bool {
+	return sched.NodeOf(replica) == m.Name && (!m.Alive || api.ReadBeacon(m.Meta).Replica == replica)
+}
+
+// members lists the cluster's machines as this one sees them.
+func (a *agent) members() (members []api.Member) {
+	roster := a.currentCharter().Roster
+	voters, copies := a.holders()
 	for _, m := range a.mesh.Members() {
+		its := func(replica string) bool { return holds(m, replica) }
 		members = append(members, api.Member{
 			Name: m.Name, Address: m.Address.String(), Alive: m.Alive, Version: api.ReadBeacon(m.Meta).Version,
-			Voter: slices.Contains(voters, m.Name), Copy: slices.Contains(copies, m.Name),
-			SubmitOnly: slices.ContainsFunc(charter.Roster.Peers, func(p api.Peer) bool { return p.Name == m.Name && p.SubmitOnly }),
+			Voter: slices.ContainsFunc(voters, its), Copy: slices.ContainsFunc(copies, its),
+			SubmitOnly: slices.ContainsFunc(roster.Peers, func(p api.Peer) bool { return p.Name == m.Name && p.SubmitOnly }),
 		})
 	}
 	slices.SortFunc(members, func(a, b api.Member) int { return hostlist.Compare(a.Name, b.Name) })
@@ -53,21 +65,25 @@ func (a *agent) members(standing sched.Standing) []api.Member {
 
 // trouble says why there may be no scheduler, and what would bring one back.
 func (a *agent) trouble() string {
-	var voters, missing []string
-	for _, m := range a.members(a.seat.Standing()) {
-		if m.Voter {
-			voters = append(voters, m.Name)
-			if !m.Alive {
-				missing = append(missing, m.Name)
-			}
+	var voters, missing, wiped []string
+	replicas, _ := a.holders()
+	for _, replica := range slices.SortedFunc(slices.Values(replicas), hostlist.Compare) {
+		name := sched.NodeOf(replica)
+		voters = append(voters, name)
+		if m, _ := a.mesh.Member(name); !m.Alive {
+			missing = append(missing, name)
+		} else if !holds(m, replica) {
+			wiped = append(wiped, name)
 		}
 	}
-	all, lacking := strings.Join(voters, ", "), len(voters)/2+1-(len(voters)-len(missing))
+	all, lacking := strings.Join(voters, ", "), len(voters)/2+1-(len(voters)-len(missing)-len(wiped))
 	switch {
 	case len(voters) == 0:
 		return "this node has not heard from a scheduler yet: check that the other machines are on"
 	case lacking <= 0:
 		return fmt.Sprintf("the voters (%s) have not elected a scheduler: if it lasts, see the agents' logs, and check that they can all reach each other", all)
+	case lacking > len(missing):
+		return fmt.Sprintf("a scheduler needs most of the voters (%s), and the state is gone from %s: put their files back", all, strings.Join(wiped, ", "))
 	case len(voters) == 1:
 		return fmt.Sprintf("the only voter, %s, cannot be reached: switch it on, or run `sitebox start` there", all)
 	}

@@ -77,8 +77,8 @@ func readID(dir string) (string, error) {
 	return strings.TrimSpace(string(id)), err
 }
 
-// nodeOf returns the node that a replica is on.
-func nodeOf[ID ~string](id ID) string {
+// NodeOf returns the node that a replica is on.
+func NodeOf[ID ~string](id ID) string {
 	node, _, _ := strings.Cut(string(id), "/")
 	return node
 }

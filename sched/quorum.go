@@ -48,7 +48,7 @@ func (l *leader) situation() voters.Situation {
 		roster, timeout, situation.Voters, situation.Pinned = s.Roster, config.VoterTimeout.Std(), config.Voters, config.PinnedVoters
 	})
 	for _, server := range l.servers() {
-		situation.Servers = append(situation.Servers, voters.Server{ID: string(server.ID), Node: nodeOf(server.ID), Voter: server.Suffrage == raft.Voter})
+		situation.Servers = append(situation.Servers, voters.Server{ID: string(server.ID), Node: NodeOf(server.ID), Voter: server.Suffrage == raft.Voter})
 	}
 	for _, peer := range roster.Peers {
 		if peer.SubmitOnly {
@@ -79,6 +79,9 @@ func (l *leader) move(move voters.Move) error {
 		}
 		return err
 	}
+	if (move.Kind == voters.Demote || move.Kind == voters.Remove) && !l.mostAnswer(move.Also) {
+		return errors.New("too few of the other voters answer")
+	}
 	switch move.Kind {
 	case voters.Enlist:
 		standing, err := l.assign(move.Server.Node, true)
@@ -103,6 +106,17 @@ func (l *leader) move(move voters.Move) error {
 	}
 	_, err := l.assign(move.Server.Node, false)
 	return err
+}
+
+// mostAnswer asks for itself, since gossip takes seconds to miss a node, and a change that cannot commit would end the cluster.
+func (l *leader) mostAnswer(servers []voters.Server) bool {
+	answered := 0
+	for _, server := range servers {
+		if standing, err := call(l, server.Node, askStanding, wire.None{}); err == nil && standing.Replica == server.ID {
+			answered++
+		}
+	}
+	return answered > len(servers)/2
 }
 
 func (l *leader) hasServer(id raft.ServerID) bool {

@@ -61,7 +61,7 @@ func newTransport(mesh *gossip.Mesh, id string, log hclog.Logger) *raft.NetworkT
 func (s raftStream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	return s.mesh.Dial(ctx, nodeOf(address), raftProtocol(string(address)))
+	return s.mesh.Dial(ctx, NodeOf(address), raftProtocol(string(address)))
 }
 
 func (s raftStream) Addr() net.Addr { return raftAddress(s.id) }

@@ -177,7 +177,7 @@ func (r *replica) observe(ctx context.Context) {
 
 func (r *replica) leaderName() string {
 	_, id := r.raft.LeaderWithID()
-	return nodeOf(id)
+	return NodeOf(id)
 }
 
 func (r *replica) servers() []raft.Server { return r.raft.GetConfiguration().Configuration().Servers }
@@ -190,13 +190,13 @@ func (r *replica) standing() Standing {
 	return s
 }
 
-// holders names the nodes with a vote, and those with only a copy.
+// holders lists the replicas with a vote, and those that are only a copy.
 func (r *replica) holders() (voters, copies []string) {
 	for _, server := range r.servers() {
 		if server.Suffrage == raft.Voter {
-			voters = append(voters, nodeOf(server.ID))
+			voters = append(voters, string(server.ID))
 		} else {
-			copies = append(copies, nodeOf(server.ID))
+			copies = append(copies, string(server.ID))
 		}
 	}
 	return voters, copies

@@ -105,7 +105,7 @@ type Standing struct {
 	Leader  string
 	Term    uint64
 	Leading bool
-	// Voters and Copies are by the replica's own log.
+	// Voters and Copies are the ids of replicas, by this one's own log.
 	Voters, Copies []string
 	// Applied is the last entry in the state, and Whole means that the history has no gap.
 	Applied uint64

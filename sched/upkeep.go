@@ -36,6 +36,7 @@ func pause(ctx context.Context, d time.Duration) bool {
 // tidy writes the history and compacts the log. It sleeps while nothing happens.
 func (r *replica) tidy(ctx context.Context) {
 	var scrub <-chan time.Time
+	var scrubAt time.Time
 	var lastFailure string
 	for {
 		scrubbing := false
@@ -56,8 +57,9 @@ func (r *replica) tidy(ctx context.Context) {
 			r.Log.Error("cannot keep up the replica's files", "error", err)
 			lastFailure = err.Error()
 		}
-		if scrub == nil && (!scrubbing || err != nil) {
-			scrub = time.After(min(scrubPause, max(time.Second, config.KeepEnded.Std())))
+		due := time.Now().Add(min(scrubPause, max(time.Second, config.KeepEnded.Std())))
+		if (!scrubbing || err != nil) && (scrub == nil || due.Before(scrubAt)) {
+			scrub, scrubAt = time.After(time.Until(due)), due
 		}
 	}
 }

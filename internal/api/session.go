@@ -54,9 +54,10 @@ type AttemptSignal struct {
 // Charter is what every node keeps on its disk about the cluster, so that it can start with no scheduler.
 type Charter struct {
 	// Epoch and Term date the charter. A node refuses a session with an earlier pair.
-	Epoch, Term    uint64
-	Roster         Roster
-	Settings       settings.Settings
+	Epoch, Term uint64
+	Roster      Roster
+	Settings    settings.Settings
+	// Voters and Copies are the ids of replicas: a node's name, a slash, and a suffix.
 	Voters, Copies []string
 }
 

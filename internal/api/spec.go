@@ -47,6 +47,9 @@ type Spec struct {
 	Stdout string `cbor:"25,keyasint,omitempty"`
 	Stderr string `cbor:"26,keyasint,omitempty"`
 	Append bool   `cbor:"27,keyasint,omitempty"`
+
+	// Dialect is "pbs" or "sge" for a job that expects that system's variables too.
+	Dialect string `cbor:"28,keyasint,omitempty"`
 }
 
 // Need is what a job asks of the machines.

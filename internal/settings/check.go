@@ -40,6 +40,7 @@ func (s *Settings) Check() error {
 		unless(s.MemoryPerCPU >= 0 && s.MemoryPerCPU < 1<<30, "memory_per_cpu must be a number of megabytes, or 0"),
 		unless(s.MaxArraySize >= 1 && s.MaxArraySize <= largestArray, "max_array_size must be from 1 to %d", largestArray),
 		unless(s.MaxJobsPerUser >= 1, "max_jobs_per_user must be at least 1"),
+		unless(s.QsubDialect == "pbs" || s.QsubDialect == "sge", "qsub_dialect must be pbs or sge, not %q", s.QsubDialect),
 		unless(len(s.Partitions) > 0, "there must be at least one [[partition]]"),
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Licenses)) {

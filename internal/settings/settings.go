@@ -23,6 +23,8 @@ type Settings struct {
 	MaxArraySize   int `toml:"max_array_size" comment:"One more than the highest index that an array may have."`
 	MaxJobsPerUser int `toml:"max_jobs_per_user" comment:"How many jobs one user may have in the queue. An array counts once until its tasks start."`
 
+	QsubDialect string `toml:"qsub_dialect" comment:"What qstat speaks, and qsub where a script has no directives: pbs or sge."`
+
 	Licenses   map[string]int `toml:"licenses,inline" comment:"Things counted across the cluster, such as { matlab = 2 }."`
 	Partitions []Partition    `toml:"partition"`
 }
@@ -76,6 +78,7 @@ func Default(cluster string) Settings {
 		KeepEnded:      Span(5 * time.Minute),
 		MaxArraySize:   100_001,
 		MaxJobsPerUser: 200_000,
+		QsubDialect:    "pbs",
 		Partitions:     []Partition{{Name: "main", Default: true, Nodes: AllNodes, State: Up}},
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"sitebox/internal/api"
 	"sitebox/internal/getopt"
 	"sitebox/internal/wire"
 )
@@ -39,7 +40,7 @@ func Explain(err error) string {
 	switch e := wire.AsError(err); {
 	case e.Hint == "":
 		return err.Error()
-	case e.Code == wire.Unreachable:
+	case e.Text == api.Unreachable("").Text:
 		return e.Hint
 	default:
 		return err.Error() + "\n" + e.Hint

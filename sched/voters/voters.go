@@ -47,8 +47,8 @@ const (
 	None      Kind = iota
 	Enlist         // give Server.Node a new replica, without a vote
 	Promote        // give Server its vote, once it and all of Also have caught up
-	Demote         // take Server's vote
-	Remove         // drop Server from the configuration
+	Demote         // take Server's vote, if most of Also answer
+	Remove         // drop Server from the configuration, if most of Also answer
 	Discharge      // have Server.Node delete a replica that has been dropped
 	HandOver       // make Server the leader
 )
@@ -83,16 +83,8 @@ func Next(s Situation) Move {
 	if move := s.handOver(voters); move.Kind != None || !complete {
 		return move
 	}
-	for _, server := range s.Servers {
-		is := func(n Node) bool { own, _ := s.serverOf(n); return own == server }
-		switch {
-		case slices.ContainsFunc(voters, is):
-		case slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Name == s.Leader && is(n) }):
-		case !slices.ContainsFunc(copies, is):
-			return Move{Kind: Remove, Server: server}
-		case server.Voter:
-			return Move{Kind: Demote, Server: server}
-		}
+	if move := s.retire(voters, copies); move.Kind != None {
+		return move
 	}
 	for _, n := range s.Nodes {
 		if _, enlisted := s.serverOf(n); !enlisted && n.Alive && n.Replica != "" {
@@ -100,6 +92,33 @@ func Next(s Situation) Move {
 		}
 	}
 	return Move{}
+}
+
+// retire takes the vote or the replica from a node that should not have it, unless the voters that are left would lack a majority.
+func (s Situation) retire(voters, copies []Node) Move {
+	for _, server := range s.Servers {
+		is := func(n Node) bool { own, _ := s.serverOf(n); return own == server }
+		leads := slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Name == s.Leader && is(n) })
+		left := slices.DeleteFunc(slices.Clone(s.Servers), func(other Server) bool { return other == server || !other.Voter })
+		switch {
+		case leads || slices.ContainsFunc(voters, is) || !s.quorate(left):
+		case !slices.ContainsFunc(copies, is):
+			return Move{Kind: Remove, Server: server, Also: left}
+		case server.Voter:
+			return Move{Kind: Demote, Server: server, Also: left}
+		}
+	}
+	return Move{}
+}
+
+func (s Situation) quorate(voters []Server) bool {
+	live := 0
+	for _, server := range voters {
+		if slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Alive && n.Replica == server.ID }) {
+			live++
+		}
+	}
+	return live > len(voters)/2
 }
 
 // serverOf finds a node's replica in the configuration. One that is away is taken to have it still.

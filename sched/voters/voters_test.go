@@ -149,7 +149,7 @@ func TestPinning(t *testing.T) {
 	}
 }
 
-// Whatever comes and goes, the moves end, none loses the majority, and three voters never become fewer.
+// Whatever comes and goes, the moves end, none loses the majority, and three voters become fewer only by pinning.
 func TestRandomComingsAndGoings(t *testing.T) {
 	for seed := range uint64(300) {
 		dice := rand.New(rand.NewPCG(seed, 0))
@@ -172,8 +172,11 @@ func TestRandomComingsAndGoings(t *testing.T) {
 				*n = before // there would be nobody to make a move
 				continue
 			}
+			if seed%2 == 1 && dice.IntN(4) == 0 {
+				c.Pinned = []string{c.Nodes[dice.IntN(len(c.Nodes))].Name}
+			}
 			c.settle()
-			if after, _ := c.count(); after < min(votes, 3) || after > 3 {
+			if after, _ := c.count(); c.Pinned == nil && (after < min(votes, 3) || after > 3) {
 				t.Fatalf("seed %d: %d voters became %d: %+v", seed, votes, after, c.Situation)
 			}
 		}

@@ -2,6 +2,8 @@ package run
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"sitebox/internal/api"
@@ -23,7 +25,7 @@ type remote struct {
 	running ranges.Set
 }
 
-// event is news for the session's loop: a host's message, or a failure to write its output.
+// event is news for the session's loop: a host's message, or a failure to read it or to write its output.
 type event struct {
 	from *remote
 	api.FromHost
@@ -70,7 +72,9 @@ func (h *remote) receive(streams *streams, events chan<- event) {
 		m, err := h.link.Receive()
 		switch {
 		case err != nil || m.Done:
-			close(h.gone)
+			if close(h.gone); err != nil && !errors.Is(err, link.ErrClosed) {
+				events <- event{from: h, failure: fmt.Errorf("%s: %w", h.Node, err)}
+			}
 			events <- event{from: h, FromHost: api.FromHost{Done: true}}
 			return
 		case m.InputTaken:

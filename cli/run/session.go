@@ -7,12 +7,14 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
 
 	"sitebox/cli/console"
 	"sitebox/internal/api"
+	"sitebox/internal/link"
 	"sitebox/internal/ranges"
 )
 
@@ -69,6 +71,7 @@ func (l *launch) run() (api.Exit, error) {
 		defer restore()
 	}
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that a write fails, and the step is ended in order
+	debug.SetGCPercent(link.GCPercent)
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	events, inputEnded := make(chan event), make(chan error, 1)

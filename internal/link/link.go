@@ -7,6 +7,7 @@
 package link
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 
@@ -19,23 +20,22 @@ const (
 	overhead = 64
 )
 
+// GCPercent suits a process that does little but feed a link. All that it allocates
+// is garbage at once, and at Go's default it would spend much of its time collecting.
+const GCPercent = 400
+
 // ErrClosed is returned once a link has been closed, and all that had arrived has been taken.
 var ErrClosed = errors.New("the link is closed")
 
-// frame is a message with its number, an acknowledgement, or both.
-type frame struct {
-	_      struct{} `cbor:",toarray"`
-	Number uint64   // from 1
-	Taken  uint64   // the number of the last message that this side has taken
-	Body   wire.Raw
-}
+// ErrRefused is returned for good once a message has come that no later connection could put right.
+var ErrRefused = errors.New("a message was refused")
 
 // Link is one end. It sends Out and receives In.
 type Link[Out, In any] struct {
 	mu      sync.Mutex
 	changed *sync.Cond
 	conn    *wire.Conn
-	closed  bool
+	closed  error // nil while it is open
 
 	outbox   []wire.Raw // the messages after number settled
 	settled  uint64
@@ -56,7 +56,7 @@ func New[Out, In any]() *Link[Out, In] {
 func (l *Link[Out, In]) Send(message Out) {
 	body := wire.Marshal(message)
 	l.change(func() {
-		if !l.closed {
+		if l.closed == nil {
 			l.outbox, l.outBytes = append(l.outbox, body), l.outBytes+len(body)+overhead
 		}
 	})
@@ -73,21 +73,25 @@ func (l *Link[Out, In]) Receive() (message In, err error) {
 	l.await(func() bool { return len(l.inbox) > 0 })
 	var body wire.Raw
 	l.change(func() {
-		if len(l.inbox) > 0 {
+		if len(l.inbox) == 0 {
+			err = l.closed
+		} else {
 			body, l.inbox[0] = l.inbox[0], nil
 			l.inbox, l.taken = l.inbox[1:], l.taken+1
 		}
 	})
-	if body == nil {
-		return message, ErrClosed
+	if err != nil {
+		return message, err
 	}
 	return message, wire.Unmarshal(body, &message)
 }
 
 // Close gives up on what has not been taken.
-func (l *Link[Out, In]) Close() {
+func (l *Link[Out, In]) Close() { l.close(ErrClosed) }
+
+func (l *Link[Out, In]) close(cause error) {
 	l.change(func() {
-		l.closed, l.outbox = true, nil
+		l.closed, l.outbox = cmp.Or(l.closed, cause), nil
 		l.replace(nil)
 	})
 }
@@ -98,8 +102,11 @@ func (l *Link[Out, In]) Carry(conn *wire.Conn) {
 	var writer sync.WaitGroup
 	writer.Go(func() { l.write(conn) })
 	for {
-		var f frame
-		if conn.Receive(&f) != nil {
+		f, err := readFrame(conn)
+		if errors.Is(err, ErrRefused) {
+			l.close(err)
+		}
+		if err != nil {
 			break
 		}
 		l.change(func() { l.accept(f) })
@@ -116,19 +123,19 @@ func (l *Link[Out, In]) replace(conn *wire.Conn) {
 	if l.conn != nil {
 		l.conn.Close()
 	}
-	if l.conn = conn; l.closed && conn != nil {
+	if l.conn = conn; l.closed != nil && conn != nil {
 		l.replace(nil)
 	}
 }
 
 func (l *Link[Out, In]) accept(f frame) {
-	for l.settled < f.Taken && len(l.outbox) > 0 {
+	for l.settled < f.taken && len(l.outbox) > 0 {
 		l.outBytes -= len(l.outbox[0]) + overhead
 		l.outbox[0] = nil
 		l.outbox, l.settled = l.outbox[1:], l.settled+1
 	}
-	if f.Number == l.taken+uint64(len(l.inbox))+1 {
-		l.inbox = append(l.inbox, f.Body)
+	if f.number == l.taken+uint64(len(l.inbox))+1 {
+		l.inbox = append(l.inbox, f.body)
 	}
 }
 
@@ -140,13 +147,13 @@ func (l *Link[Out, In]) write(conn *wire.Conn) {
 		for l.conn == conn && told == l.taken && max(sent, l.settled) == l.settled+uint64(len(l.outbox)) {
 			l.changed.Wait()
 		}
-		current, f := l.conn == conn, frame{Taken: l.taken}
+		current, f := l.conn == conn, frame{taken: l.taken}
 		if sent, told = max(sent, l.settled), l.taken; sent-l.settled < uint64(len(l.outbox)) {
-			f.Number, f.Body = sent+1, l.outbox[sent-l.settled]
+			f.number, f.body = sent+1, l.outbox[sent-l.settled]
 			sent++
 		}
 		l.mu.Unlock()
-		if !current || conn.Send(f) != nil {
+		if !current || f.write(conn) != nil {
 			return
 		}
 	}
@@ -162,7 +169,7 @@ func (l *Link[Out, In]) change(do func()) {
 func (l *Link[Out, In]) await(ready func() bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for !l.closed && !ready() {
+	for l.closed == nil && !ready() {
 		l.changed.Wait()
 	}
 }

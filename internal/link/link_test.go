@@ -80,3 +80,13 @@ func TestCloseKeepsWhatHasArrived(t *testing.T) {
 		t.Errorf("got %d, then %v", first.N, err)
 	}
 }
+
+func TestALaterVersionIsRefused(t *testing.T) {
+	ours, theirs := net.Pipe()
+	go func() { _, _ = theirs.Write(append([]byte{version + 1}, make([]byte, headerSize)...)) }()
+	l := New[numbered, numbered]()
+	l.Carry(wire.NewConn(ours, 0))
+	if _, err := l.Receive(); !errors.Is(err, ErrRefused) {
+		t.Errorf("got %v", err)
+	}
+}

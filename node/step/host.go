@@ -3,6 +3,7 @@ package step
 import (
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -57,7 +58,7 @@ func (h *host) accept(listener net.Listener) {
 			time.Sleep(50 * time.Millisecond)
 			continue
 		}
-		conn := wire.NewConn(raw, wire.MaxReply)
+		conn := wire.NewConn(raw, wire.MaxRequest)
 		var greeting Greeting
 		if err := conn.Receive(&greeting); err == nil && greeting.Command == nil {
 			h.met.Store(true)
@@ -78,6 +79,7 @@ func (h *host) receive() {
 	for {
 		switch m, err := h.link.Receive(); {
 		case err != nil:
+			fmt.Fprintln(os.Stderr, err) // for the agent's log
 			h.commands <- api.HostCommand{Stop: true, Now: true}
 			return
 		case m.Start != nil:

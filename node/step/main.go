@@ -11,12 +11,14 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"sitebox/internal/api"
 	"sitebox/internal/jobenv"
+	"sitebox/internal/link"
 	"sitebox/internal/sitedir"
 	"sitebox/internal/wire"
 )
@@ -97,6 +99,7 @@ func runHost() error {
 	if err := wire.ReadFrame(os.Stdin, wire.MaxRequest, &setup); err != nil {
 		return fmt.Errorf("read the setup: %w", err)
 	}
+	debug.SetGCPercent(link.GCPercent)
 	h := newHost(setup)
 	go h.accept(listener)
 	go h.receive()

@@ -165,20 +165,25 @@ func (d *draft) drop(name string) {
 	}
 }
 
-// defaultRule returns the file that makes a module the default, and its text.
-func defaultRule(name string) (file string, text []byte) {
-	return path.Dir(name) + "/.modulerc", []byte("#%Module1.0\n" + tcl.List("module-version", name, "default") + "\n")
+// defaultRules returns the files that make a module the default, one for each level of its name.
+func defaultRules(name string) catalogue.Files {
+	rules := catalogue.Files{}
+	for ; strings.Contains(name, "/"); name = path.Dir(name) {
+		rules[path.Dir(name)+"/.modulerc"] = []byte("#%Module1.0\n" + tcl.List("module-version", name, "default") + "\n")
+	}
+	return rules
 }
 
-func (d *draft) isDefault(name string) bool {
-	file, text := defaultRule(name)
-	return bytes.Equal(d.files[file], text)
+// rulesFor returns those of a module's defaultRules that the catalogue has.
+func (d *draft) rulesFor(name string) []string {
+	rules := defaultRules(name)
+	maps.DeleteFunc(rules, func(file string, text []byte) bool { return !bytes.Equal(d.files[file], text) })
+	return slices.Sorted(maps.Keys(rules))
 }
 
-func (d *draft) setDefault(name string) {
-	file, text := defaultRule(name)
-	d.Put[file] = text
-}
+func (d *draft) isDefault(name string) bool { return len(d.rulesFor(name)) == strings.Count(name, "/") }
+
+func (d *draft) setDefault(name string) { maps.Copy(d.Put, defaultRules(name)) }
 
 // edit changes each module that the operands name, which must exist, and then says so.
 func (p Process) edit(names []string, change func(d *draft, name string), done string) error {
@@ -205,9 +210,8 @@ func (p Process) remove(cmd *getopt.Command, args []string) error {
 		return err
 	}
 	return p.edit(names, func(d *draft, name string) {
-		if d.drop(name); d.isDefault(name) {
-			file, _ := defaultRule(name)
-			d.Remove = append(d.Remove, file)
+		if d.drop(name); slices.Contains(d.rulesFor(name), path.Dir(name)+"/.modulerc") {
+			d.Remove = append(d.Remove, d.rulesFor(name)...)
 		}
 	}, "Removed %s.\n")
 }

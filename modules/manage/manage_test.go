@@ -147,7 +147,10 @@ func TestFilesDefaultsAndRemoval(t *testing.T) {
 	}
 	l.run("remove app", 1, "name a version: app/1, app/2")
 	l.run("remove app/1 apq/2", 1, "did you mean app/2?")
-	l.run("remove app/1 app/2", 0, "Removed")
+	l.run("add deep/b/x --file two.lua", 0, "Added")
+	l.run("add deep/a/x --file one --default", 0, "Added")
+	l.loads("deep", "APP=1")
+	l.run("remove app/1 app/2 deep/a/x deep/b/x", 0, "Removed")
 	if len(l.files) > 0 {
 		t.Errorf("the catalogue still has %q", l.files)
 	}

@@ -254,7 +254,13 @@ func (l *luaReader) pathJoin(state *lua.LState) int {
 			parts = append(parts, part)
 		}
 	}
-	return l.give(lua.LString(path.Join(parts...)))
+	// Unlike path.Join this keeps "..", which after a link is not the same as a step back.
+	const kept = "\x00"
+	joined := path.Clean(strings.ReplaceAll(strings.Join(parts, "/"), "..", kept))
+	if len(parts) == 0 {
+		joined = ""
+	}
+	return l.give(lua.LString(strings.ReplaceAll(joined, kept, "..")))
 }
 
 // hierarchy returns the names of the modules whose directories lie above this one's, nearest first.
@@ -287,7 +293,7 @@ func Canonical(version string) string {
 			word("@")
 		case letters > 0:
 			word(rest[:letters])
-		case rest[0] == '-':
+		case rest[0] == '-' && (len(rest) == 1 || rest[1] < 'a'): // 1.2-1 follows 1.2, and 1.2-rc1 comes before it
 			word("zfinal~")
 		}
 		rest = rest[max(digits, letters, 1):]

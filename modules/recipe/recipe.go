@@ -30,7 +30,7 @@ func Write(name, about string, actions []mf.Action) []byte {
 			line = "eval [string map {<CR> \\r} " + tcl.List(strings.ReplaceAll(line, "\r", "<CR>")) + "]"
 		}
 		if a.Verb == mf.Function {
-			line = "if {[module-info shell bash]} {\n" + line + "\n}"
+			line = "if {[module-info shell] eq {bash}} {\n" + line + "\n}"
 		}
 		lines = append(lines, line)
 	}

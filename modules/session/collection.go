@@ -17,6 +17,8 @@ import (
 const (
 	collectionMark = "#%Module5.1"
 	autoTag        = "--tag=auto-loaded"
+	// anyNode stands for the directory of whichever node the collection is restored on.
+	anyNode hook.Root = "$" + hook.Variable
 )
 
 // CollectionFile returns where the collection of a name is kept.
@@ -54,8 +56,8 @@ func (s *Session) Save(name string) error {
 	for _, dir := range s.Dirs() {
 		switch {
 		case slices.ContainsFunc(s.wanting("MODULEPATH", dir), func(t *step) bool { return t.held }): // its module brings it
-		case dir == hook.Root(s.env[hook.Variable]).Catalogue(): // another node keeps it elsewhere
-			lines = append(lines, "module use --append "+hook.Root("$env("+hook.Variable+")").Catalogue())
+		case dir == s.Catalogue:
+			lines = append(lines, tcl.List("module", "use", "--append", anyNode.Catalogue()))
 		default:
 			lines = append(lines, tcl.List("module", "use", "--append", dir))
 		}
@@ -114,6 +116,9 @@ func (s *Session) readCollection(name string) (dirs []string, modules []record, 
 		last := args[len(args)-1]
 		switch args[0] {
 		case "use":
+			if last == anyNode.Catalogue() {
+				last = s.Catalogue
+			}
 			dirs = append(dirs, last)
 		case "load":
 			modules = append(modules, record{name: last, auto: slices.Contains(args, autoTag) || slices.Contains(args, "--notuasked")})

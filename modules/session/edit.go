@@ -38,7 +38,7 @@ func (s *Session) edit(r *record, a mf.Action) error {
 	if len(r.steps) >= maxSteps || len(value)+len(s.env[name]) > 2*maxVariable {
 		return fmt.Errorf("stopped at %s, after too many changes or too long a value: does it loop for ever?", name)
 	}
-	exact := s.Catalogue != "" && strings.HasPrefix(r.file, s.Catalogue+"/")
+	exact := s.inCatalogue(r.file)
 	switch verb := a.Verb; {
 	case verb == mf.PushEnv || exact && verb == mf.SetEnv || exact && verb == mf.UnsetEnv && !hasValue:
 		old, set := s.env[name]

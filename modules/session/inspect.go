@@ -86,6 +86,9 @@ func (e notFound) Error() string {
 }
 
 func (e notFound) advice() string {
+	if tree.IsPath(e.spec) {
+		return "a modulefile in Tcl starts with #%Module, and the name of one in Lua ends in .lua"
+	}
 	var names, versions []string
 	for _, dir := range e.dirs {
 		file := filepath.Join(dir, e.spec)
@@ -100,7 +103,11 @@ func (e notFound) advice() string {
 			}
 		}
 	}
-	switch nearest := getopt.Nearest(e.spec, names); {
+	nearest := getopt.Nearest(e.spec, names)
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(strings.ToLower(name), strings.ToLower(e.spec)) }); i >= 0 {
+		nearest = names[i]
+	}
+	switch {
 	case len(e.dirs) == 0:
 		return "MODULEPATH is empty; add a directory with `module use DIR`"
 	case len(versions) > 0:

@@ -96,10 +96,10 @@ func (s *Session) load(m tree.Module, asked string, auto bool) error {
 	return nil
 }
 
-// rivalOf returns the loaded version that a Lua module replaces, or nil.
+// rivalOf returns the loaded version that m replaces, or nil. Tcl modules stand side by side, but for the catalogue's.
 func (s *Session) rivalOf(m tree.Module) *record {
 	for _, r := range s.loaded {
-		if m.IsLua() && mf.ShortName(r.name) == mf.ShortName(m.Name) {
+		if (m.IsLua() || s.inCatalogue(m.File)) && mf.ShortName(r.name) == mf.ShortName(m.Name) {
 			return r
 		}
 	}

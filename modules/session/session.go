@@ -28,7 +28,8 @@ type Options struct {
 	Messages io.Writer
 	// Command is the verb that the user typed.
 	Command string
-	// Catalogue is the directory of the cluster's modules, whose unloading brings back the values that they replaced.
+	// Catalogue is the directory of the cluster's modules. One of them replaces
+	// its other versions, and unloading it brings back the values that it replaced.
 	Catalogue string
 	// Force overrides conflicts, missing prerequisites and stickiness. Manual leaves prerequisites to the user.
 	Force, Manual bool
@@ -130,6 +131,10 @@ func (s *Session) last(spec string) *record {
 		return found[len(found)-1]
 	}
 	return nil
+}
+
+func (s *Session) inCatalogue(file string) bool {
+	return s.Catalogue != "" && strings.HasPrefix(file, s.Catalogue+"/")
 }
 
 func (s *Session) notef(format string, args ...any) { fmt.Fprintf(s.Messages, format+"\n", args...) }

@@ -166,11 +166,10 @@ func cmdForeach(in *Interp, name string, args []string) (string, error) {
 			}
 		}
 		result, code, err := in.turn(args[len(args)-1])
-		if err != nil {
-			return "", err
-		} else if code == codeBreak {
-			break
-		} else if code == codeOK && name == "lmap" {
+		switch {
+		case err != nil || code == codeBreak:
+			return List(results...), err
+		case code == codeOK && name == "lmap":
 			results = append(results, result)
 		}
 	}

@@ -2,12 +2,10 @@ package tcl
 
 import (
 	"cmp"
-	"fmt"
 	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -111,6 +109,8 @@ func fileCommand(name string) Command {
 		})
 	case "separator":
 		return constant("/")
+	case "link":
+		return Takes(1, 3, "file link ?-linktype? linkname ?target?", fileLink)
 	case "mkdir", "delete", "copy":
 		return func(in *Interp, args []string) (string, error) { return "", in.changeFiles(name, args) }
 	}
@@ -137,10 +137,10 @@ func fileQuestion(name string) func(path string) (string, error) {
 		return func(path string) (string, error) { return joinPath(path), nil }
 	case "readlink":
 		return os.Readlink
-	case "exists", "exist", "readable", "writable", "executable":
+	case "exists", "readable", "writable", "executable":
 		mode := map[string]uint32{"readable": unix.R_OK, "writable": unix.W_OK, "executable": unix.X_OK}[name]
 		return func(path string) (string, error) { return Bool(unix.Access(path, mode) == nil), nil }
-	case "isdirectory", "isdir", "isfile":
+	case "isdirectory", "isfile":
 		return func(path string) (string, error) {
 			info, err := os.Stat(path)
 			return Bool(err == nil && (name == "isfile" && info.Mode().IsRegular() || name != "isfile" && info.IsDir())), nil
@@ -198,6 +198,24 @@ func (in *Interp) changeFiles(verb string, args []string) error {
 	return nil
 }
 
+func fileLink(in *Interp, args []string) (string, error) {
+	given, args, err := options(args, 2, "-symbolic -hard")
+	switch {
+	case err != nil:
+		return "", err
+	case len(args) == 1:
+		return in.Call("file", "readlink", args[0])
+	case given["-hard"] != "":
+		err = os.Link(in.path(args[1]), in.path(args[0]))
+	default:
+		err = os.Symlink(in.path(args[1]), in.path(args[0]))
+	}
+	if err != nil {
+		return "", failed("could not create new link", args[0], err)
+	}
+	return args[1], nil
+}
+
 func copyFile(from, to string, force bool) error {
 	if info, err := os.Stat(to); err == nil && info.IsDir() {
 		to = filepath.Join(to, tail(from))
@@ -216,94 +234,4 @@ func copyFile(from, to string, force bool) error {
 		return failed("error copying", from, err)
 	}
 	return os.WriteFile(to, []byte(text), source.Mode().Perm())
-}
-
-func cmdGlob(in *Interp, args []string) (string, error) {
-	given, patterns, err := options(args, 0, "-nocomplain -tails -join -directory: -dir: -types: -type:")
-	if err != nil {
-		return "", err
-	}
-	if given["-join"] != "" {
-		patterns = []string{joinPath(patterns...)}
-	}
-	dir, types := in.path(given["-directory"]+given["-dir"]), given["-types"]+given["-type"]
-	var found []string
-	for _, pattern := range in.expandBraces(patterns) {
-		for _, path := range in.glob(dir, in.path(pattern)) {
-			if !hasType(path, types) {
-				continue
-			}
-			if given["-tails"] != "" {
-				path = strings.TrimPrefix(path, strings.TrimSuffix(joinPath(dir), "/")+"/")
-			}
-			found = append(found, path)
-		}
-	}
-	if len(found) == 0 && given["-nocomplain"] == "" {
-		return "", cmp.Or(in.spend(0), fmt.Errorf("no files matched glob pattern %q", strings.Join(patterns, " ")))
-	}
-	return List(found...), nil
-}
-
-// expandBraces replaces each pattern that has {a,b} with its alternatives.
-func (in *Interp) expandBraces(patterns []string) []string {
-	for i := 0; i < len(patterns) && in.spend(len(patterns[i])+16*len(patterns)) == nil; {
-		before, after, closed := strings.Cut(patterns[i], "}")
-		open := strings.LastIndexByte(before, '{')
-		if !closed || open < 0 {
-			i++
-			continue
-		}
-		choices := strings.Split(before[open+1:], ",")
-		for n, choice := range choices {
-			choices[n] = before[:open] + choice + after
-		}
-		patterns = slices.Concat(patterns[:i], choices, patterns[i+1:])
-	}
-	return patterns
-}
-
-// glob returns the paths under dir that fit a pattern, in order.
-func (in *Interp) glob(dir, pattern string) []string {
-	paths := []string{dir}
-	for _, part := range splitPath(pattern) {
-		var next []string
-		for _, path := range paths {
-			if !strings.ContainsAny(part, `*?[\`) {
-				next = append(next, joinPath(path, part))
-			} else if in.spend(20*bytesPerStep) == nil {
-				entries, _ := os.ReadDir(cmp.Or(path, ".")) // what cannot be read has no matches
-				for _, entry := range entries {
-					if name := entry.Name(); (name[0] != '.' || part[0] == '.') && in.match(part, name) {
-						next = append(next, joinPath(path, name))
-					}
-				}
-			}
-		}
-		paths = next
-	}
-	for i := range paths {
-		if strings.HasSuffix(pattern, "/") {
-			paths[i] += "/"
-		}
-	}
-	return paths
-}
-
-// hasType reports whether a file exists and is what glob's -types asks for.
-func hasType(path, types string) bool {
-	link, err := os.Lstat(path)
-	if err != nil {
-		return false
-	}
-	for letter, mode := range map[string]uint32{"r": unix.R_OK, "w": unix.W_OK, "x": unix.X_OK} {
-		if slices.Contains(strings.Fields(types), letter) && unix.Access(path, mode) != nil {
-			return false
-		}
-	}
-	info, err := os.Stat(path)
-	wants := func(letter string) bool { return slices.Contains(strings.Fields(types), letter) }
-	return !wants("d") && !wants("f") && !wants("l") ||
-		wants("l") && link.Mode()&fs.ModeSymlink != 0 ||
-		err == nil && (wants("d") && info.IsDir() || wants("f") && info.Mode().IsRegular())
 }

@@ -85,7 +85,7 @@ func (in *Interp) EvalFile(path, text string) (string, error) {
 func (in *Interp) Call(words ...string) (string, error) {
 	run := in.lookup(words[0])
 	if run == nil {
-		return "", fmt.Errorf("invalid command name %q", words[0])
+		return "", noSuchCommand(words[0])
 	}
 	size := 0
 	for _, word := range words {

@@ -17,6 +17,7 @@ func TestErrorsNameTheirLine(t *testing.T) {
 		"set a 1\nif 1 {\nset b 2\n":                                   "f:2: missing close-brace",
 		"\ncatch {string wordend a 1}":                                 `f:2: "string wordend" is not supported`,
 		"regexp {a(?=b)} ab":                                           "f:1: (?= in a regular expression is not supported",
+		"catch {cd /}":                                                 "f:1: the command cd is not supported",
 		"expr {1 << 70}":                                               "f:1: an integer of more than 64 bits is not supported",
 	} {
 		if _, err := New(nil).EvalFile("f", script); err == nil || err.Error() != want {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 )
@@ -151,7 +152,8 @@ func wholeArithmetic(op string, a, b int64) (string, error) {
 	case "<<", ">>":
 		if b < 0 {
 			return "", errors.New("negative shift argument")
-		} else if op == "<<" {
+		}
+		if op == "<<" {
 			x.Lsh(x, uint(min(b, 64)))
 		} else {
 			x.Rsh(x, uint(min(b, 64)))
@@ -187,6 +189,8 @@ func mathFunction(name string, args []string) (string, error) {
 			}
 		}
 		return best, nil
+	case name == "rand" && n == 0:
+		return floatResult(rand.Float64())
 	case name == "pow" && n == 2:
 		return floatResult(math.Pow(floats[0], floats[1]))
 	case name == "fmod" && n == 2:

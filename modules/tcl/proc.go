@@ -265,12 +265,12 @@ func (in *Interp) defined(ns *namespace, procsOnly bool) []string {
 
 func infoCommand(name string) Command {
 	switch name {
-	case "exists", "exist":
+	case "exists":
 		return Takes(1, 1, "info exists varName", func(in *Interp, args []string) (string, error) {
 			v, _ := in.variable(in.frame, args[0], false)
 			return Bool(v != nil), nil
 		})
-	case "commands", "command", "procs":
+	case "commands", "procs":
 		return func(in *Interp, args []string) (string, error) {
 			return in.infoCommands(Arg(args, 0, "*"), name == "procs"), nil
 		}

@@ -178,15 +178,15 @@ func (in *Interp) redirect(p pipeline, sign, text string) (string, error) {
 	if target == "" {
 		return text, nil
 	}
-	name, isChannel := strings.CutPrefix(target, "@")
-	if !isChannel {
-		var err error
-		if name, err = cmdOpen(in, []string{target, mode}); err != nil {
-			return "", err
-		}
-		defer in.closeChannel(name)
+	if name, isChannel := strings.CutPrefix(target, "@"); isChannel {
+		return cmdPuts(in, []string{"-nonewline", name, text})
 	}
-	return cmdPuts(in, []string{"-nonewline", name, text})
+	name, err := cmdOpen(in, []string{target, mode})
+	if err != nil {
+		return "", err
+	}
+	_, err = cmdPuts(in, []string{"-nonewline", name, text})
+	return "", cmp.Or(err, in.closeChannel(name))
 }
 
 func clockCommand(name string) Command {

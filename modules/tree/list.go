@@ -13,7 +13,6 @@ import (
 
 	"sitebox/internal/textfile"
 	"sitebox/modules/modulefile"
-	"sitebox/modules/tcl"
 )
 
 // Entry is a line of a listing: a module, or an alias.
@@ -39,7 +38,7 @@ func (t *Tree) List(dir string, filter Filter) ([]Entry, error) {
 	}
 	w := walk{search: search{Tree: t, dirs: []string{dir}}, Filter: filter, dir: dir}
 	w.visit("", layers{t.personal()})
-	slices.SortFunc(w.found, func(a, b Entry) int { return tcl.CompareDictionary(a.Name, b.Name) })
+	slices.SortFunc(w.found, func(a, b Entry) int { return compare(a.Module, b.Module) })
 	return w.found, w.err
 }
 

@@ -46,11 +46,11 @@ func New(env environ.Map) *Tree { return &Tree{env: env, rules: map[string]*rule
 
 // Resolve returns the module that loading spec would load from dirs.
 func (t *Tree) Resolve(dirs []string, spec string) (Module, error) {
-	if strings.HasPrefix(spec, "/") || strings.HasPrefix(spec, "./") || strings.HasPrefix(spec, "../") {
+	if IsPath(spec) {
 		return byPath(spec)
 	}
 	s := search{Tree: t, dirs: dirs}
-	m := s.anywhere(strings.TrimSuffix(strings.TrimRight(spec, "/"), ".lua"))
+	m := s.anywhere(strings.TrimSuffix(strings.TrimRight(spec, "/"), ".lua"), s.exact, s.partial)
 	switch {
 	case s.err != nil:
 		return Module{}, s.err
@@ -63,6 +63,11 @@ func (t *Tree) Resolve(dirs []string, spec string) (Module, error) {
 	}
 	m.Sticky = applying.marks(modulefile.Sticky, *m)
 	return *m, nil
+}
+
+// IsPath reports whether spec names a file itself, and not a module on MODULEPATH.
+func IsPath(spec string) bool {
+	return strings.HasPrefix(spec, "/") || strings.HasPrefix(spec, "./") || strings.HasPrefix(spec, "../")
 }
 
 func byPath(spec string) (Module, error) {
@@ -89,11 +94,11 @@ type search struct {
 
 // anywhere takes the first directory that has the name. Where that offers
 // only its highest Lua file, Lmod's rule holds, and the others may do better.
-func (s *search) anywhere(spec string) *Module {
+func (s *search) anywhere(spec string, ways ...func(dir, spec string) *Module) *Module {
 	if !filepath.IsLocal(spec) {
 		return nil
 	}
-	for _, find := range []func(dir, spec string) *Module{s.exact, s.partial} {
+	for _, find := range ways {
 		var best *Module
 		for _, dir := range s.dirs {
 			switch m := find(dir, spec); {
@@ -121,11 +126,11 @@ func (s *search) exact(dir, name string) *Module {
 		return nil
 	}
 	if target := s.along(dir, name).symbol(name); target != "" && target != name {
-		return s.follow(dir, target)
+		return s.follow(dir, name, target)
 	}
 	file := filepath.Join(dir, name)
 	if target := defaultLink(file); target != "" {
-		return s.follow(dir, path.Join(path.Dir(name), target))
+		return s.follow(dir, name, path.Join(path.Dir(name), target))
 	}
 	if info, err := os.Stat(file + ".lua"); err == nil && info.Mode().IsRegular() {
 		return &Module{Name: name, File: file + ".lua", Dir: dir}
@@ -145,10 +150,13 @@ func (s *search) exact(dir, name string) *Module {
 }
 
 // follow finds what an alias stands for, in the alias's own directory if it is there.
-func (s *search) follow(dir, target string) *Module {
+func (s *search) follow(dir, alias, target string) *Module {
 	m := s.exact(dir, target)
-	if m == nil && s.err == nil {
-		m = s.anywhere(target)
+	if m == nil {
+		m = s.anywhere(target, s.exact)
+	}
+	if m == nil && path.Base(alias) != "default" { // partial asks for the default in turn
+		m = s.anywhere(target, s.partial)
 	}
 	if m != nil {
 		m.chosen = true
@@ -216,9 +224,9 @@ func (s *search) highest(dir, name string, fits func(version string) bool) *Modu
 	return nil
 }
 
-// compare orders two versions of one name.
+// compare orders modules by name, and two Lua versions of one name as Lmod does.
 func compare(a, b Module) int {
-	if a.IsLua() && b.IsLua() {
+	if a.IsLua() && b.IsLua() && strings.Contains(a.Name, "/") && path.Dir(a.Name) == path.Dir(b.Name) {
 		if order := strings.Compare(modulefile.Canonical(path.Base(a.Name)), modulefile.Canonical(path.Base(b.Name))); order != 0 {
 			return order
 		}

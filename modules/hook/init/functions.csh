@@ -2,5 +2,5 @@
 if ("`alias module`" == "") then
 	alias module 'source "$SITEBOX_MODULES/init/module.csh" tcsh'
 	alias ml 'source "$SITEBOX_MODULES/init/module.csh" tcsh ml'
-	if ($?prompt) complete {module,ml} 'n/{use,unuse}/d/' 'p/*/`$SITEBOX_MODULES:q/modulecmd complete $COMMAND_LINE:q`/'
+	if ($?prompt) complete {module,ml} 'n@{use,unuse}@d@' 'p@*@`$SITEBOX_MODULES:q/modulecmd complete $COMMAND_LINE:q`@'
 endif

@@ -2,9 +2,7 @@ package console
 
 import (
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
@@ -69,15 +67,6 @@ func (c *Console) Common(clusterVariables ...string) []getopt.Option {
 	}
 }
 
-// OneCluster returns options that have no meaning without a federation.
-func OneCluster(specs ...string) []getopt.Option {
-	var options []getopt.Option
-	for _, spec := range specs {
-		options = append(options, getopt.Ignore(spec, "there is one cluster"))
-	}
-	return options
-}
-
 // Parse reads the variables and then the arguments, and returns the operands.
 func (c *Console) Parse(m *Manual, args []string) ([]string, error) {
 	if err := m.ParseEnv(c.LookupEnv); err != nil {
@@ -108,27 +97,4 @@ func (c *Console) PrintVersion() {
 	if c.OutTerminal {
 		c.Printf("sitebox %s, which answers to Slurm's commands\n", version.Number)
 	}
-}
-
-// NamesCluster reports whether --clusters was given. It is an error for it to name only clusters other than this one.
-func (c *Console) NamesCluster(name string) (bool, error) {
-	if len(c.clusters) > 0 && !slices.ContainsFunc(c.clusters, func(asked string) bool {
-		return strings.EqualFold(asked, name) || strings.EqualFold(asked, "all") || asked == "-1"
-	}) {
-		return false, fmt.Errorf("No cluster '%s' known by database.\nThe only cluster here is '%s'.", strings.Join(c.clusters, ","), name)
-	}
-	return len(c.clusters) > 0, nil
-}
-
-// NamedCluster is NamesCluster for a command that must know before it acts.
-// It returns the cluster's name, or "" if --clusters was not given.
-func (c *Console) NamedCluster() (string, error) {
-	if len(c.clusters) == 0 {
-		return "", nil
-	}
-	site, err := c.Site()
-	if err == nil {
-		_, err = c.NamesCluster(site.Settings.Cluster)
-	}
-	return site.Settings.Cluster, err
 }

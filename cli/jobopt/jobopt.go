@@ -69,7 +69,7 @@ func (o *Options) Table(own ...getopt.Option) []getopt.Option {
 	shared = slices.DeleteFunc(shared, func(s getopt.Option) bool {
 		return slices.ContainsFunc(own, func(mine getopt.Option) bool { return mine.Name() == s.Name() })
 	})
-	all := append(shared, own...)
+	all := slices.Concat(shared, own)
 	slices.SortStableFunc(all, func(a, b getopt.Option) int { return strings.Compare(a.Name(), b.Name()) })
 	return all
 }

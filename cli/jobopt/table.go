@@ -111,7 +111,7 @@ func (o *Options) placement() []getopt.Option {
 func (o *Options) inheritance() []getopt.Option {
 	export := map[Command][]string{Sbatch: {"SBATCH_EXPORT"}, Srun: {"SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV"}}[o.command]
 	return []getopt.Option{
-		o.option("-D --chdir --workdir=DIRECTORY", "where the job runs", getopt.String(&o.Spec.WorkDir), o.only(Srun, "REMOTE_CWD", "WORKING_DIR")...),
+		o.option("-D --chdir --workdir=DIRECTORY", "where the job runs", o.Path(&o.Spec.WorkDir), o.only(Srun, "REMOTE_CWD", "WORKING_DIR")...),
 		o.option("--export=LIST", "which variables the job gets: ALL, NONE, NIL, or [ALL,]NAME[=VALUE],...", o.setExport).Env(export...),
 		o.option("--propagate[=LIST]", "which soft limits the job inherits: ALL, NONE, or names such as STACK", o.setPropagate),
 	}

@@ -89,12 +89,13 @@ func parseWarning(text string) (api.Warning, error) {
 func (o *Options) memory(option string, per api.Per) getopt.Setter {
 	set := fixedText(option, getopt.Parsed(&o.Spec.Need.Memory, units.ParseMemory))
 	return func(value string) error {
-		if o.readingEnv {
+		switch {
+		case o.readingEnv:
 			o.typedMemory = 0
-		} else if o.typedMemory != 0 && o.typedMemory != per {
-			return getopt.Verbatim(errors.New("--mem, --mem-per-cpu, and --mem-per-gpu are mutually exclusive."))
-		} else {
+		case o.typedMemory == 0 || o.typedMemory == per:
 			o.typedMemory = per
+		default:
+			return getopt.Verbatim(errors.New("--mem, --mem-per-cpu, and --mem-per-gpu are mutually exclusive."))
 		}
 		o.Spec.Need.MemoryPer = per
 		return set(value)
@@ -183,9 +184,25 @@ func ParseYes(text string) (bool, error) {
 
 // ParseOpenMode reads append or truncate, or the start of either, and reports whether it is append.
 func ParseOpenMode(text string) (bool, error) {
-	mode := strings.ToLower(text)
-	if mode == "" || !strings.HasPrefix("append", mode) && !strings.HasPrefix("truncate", mode) {
-		return false, fmt.Errorf("%.40q is neither append nor truncate", text)
+	for _, mode := range []string{"append", "truncate"} {
+		if text != "" && strings.HasPrefix(mode, strings.ToLower(text)) {
+			return mode == "append", nil
+		}
 	}
-	return mode[0] == 'a', nil
+	return false, fmt.Errorf("%.40q is neither append nor truncate", text)
+}
+
+// Path makes a setter for a path. No shell has seen one that is in a directive or follows an equals sign,
+// and a directory named ~ or $HOME would be made for it. So ~/ is expanded, and a variable earns advice.
+func (o *Options) Path(p *string) getopt.Setter {
+	return func(path string) error {
+		if home := o.c.Getenv("HOME"); home != "" && strings.HasPrefix(path+"/", "~/") {
+			path = home + path[1:]
+		}
+		if strings.Contains(path, "$") {
+			o.Notice(fmt.Sprintf("variables are not expanded in %.60q: in a file's name, %%j is the job's id and %%u its user", path))
+		}
+		*p = path
+		return nil
+	}
 }

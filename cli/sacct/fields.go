@@ -19,6 +19,8 @@ type (
 	field = table.Field[row]
 )
 
+const usualWidth = 10
+
 // row is a step or, if Step is nil, its job.
 type row view.Step
 
@@ -39,8 +41,8 @@ func ofJob(name string, width int, help string, text func(job) string) field {
 	return either(name, width, help, text, nil)
 }
 
-func ofBoth(name string, width int, help string, text func(row) string) field {
-	return table.New(name, "", help, text).Wide(width)
+func ofBoth(name, help string, text func(row) string) field {
+	return table.New(name, "", help, text).Wide(usualWidth)
 }
 
 func (r row) size() view.Size {
@@ -81,8 +83,8 @@ func identityFields() table.Fields[row] {
 		ofJob("UID", 6, "the owner's uid", func(j job) string { return fmt.Sprint(j.User.UID) }),
 		ofJob("Group", 9, "the owner's group", func(j job) string { return j.User.Group }),
 		ofJob("GID", 6, "that group's gid", func(j job) string { return fmt.Sprint(j.User.GID) }),
-		ofBoth("Account", 10, "the account", func(r row) string { return r.Job.Spec.Account }),
-		ofBoth("Cluster", 10, "the cluster's name", func(r row) string { return r.Job.Cluster }),
+		ofBoth("Account", "the account", func(r row) string { return r.Job.Spec.Account }),
+		ofBoth("Cluster", "the cluster's name", func(r row) string { return r.Job.Cluster }),
 		ofJob("Partition", 10, "the partition", job.PartitionList),
 		ofJob("QOS", 10, "the quality of service", func(j job) string { return j.Spec.QOS }),
 		ofJob("Priority", 10, "the priority", func(j job) string { return strconv.Itoa(j.Priority) }),
@@ -129,10 +131,10 @@ func (o *options) timeFields() table.Fields[row] {
 		either("Eligible", 19, "when it became free to start", func(j job) string { return at(j.Eligible) }, stepStart),
 		either("Start", 19, "when it started or, if it never did, ended", func(j job) string { return at(cmp.Or(j.Started, j.Ended)) }, stepStart),
 		either("End", 19, "when it ended", func(j job) string { return at(j.Ended) }, func(s step) string { return at(s.Ended) }),
-		ofBoth("Elapsed", 10, "how long it ran", func(r row) string { return units.FormatClock(r.used()) }),
-		ofBoth("ElapsedRaw", 10, "Elapsed, in seconds", func(r row) string { return seconds(r.used()) }),
-		ofBoth("CPUTime", 10, "Elapsed times its CPUs", func(r row) string { return units.FormatClock(cpuTime(r)) }),
-		ofBoth("CPUTimeRAW", 10, "CPUTime, in seconds", func(r row) string { return seconds(cpuTime(r)) }),
+		ofBoth("Elapsed", "how long it ran", func(r row) string { return units.FormatClock(r.used()) }),
+		ofBoth("ElapsedRaw", "Elapsed, in seconds", func(r row) string { return seconds(r.used()) }),
+		ofBoth("CPUTime", "Elapsed times its CPUs", func(r row) string { return units.FormatClock(cpuTime(r)) }),
+		ofBoth("CPUTimeRAW", "CPUTime, in seconds", func(r row) string { return seconds(cpuTime(r)) }),
 		ofJob("Timelimit", 10, "how long it could run", timeLimit(units.FormatClock)),
 		ofJob("TimelimitRaw", 10, "Timelimit, in minutes", timeLimit(func(d time.Duration) string { return seconds(d / 60) })),
 		either("Suspended", 10, "how long the job was suspended", func(j job) string { return units.FormatClock(j.Paused()) },
@@ -209,8 +211,8 @@ func cpuClock(d time.Duration) string {
 
 func (o *options) usageFields() table.Fields[row] {
 	// ended makes a field of the steps that have ended, and that the figures on record are enough for.
-	ended := func(name string, width int, help string, enough func(step) bool, text func(step) string) field {
-		return either(name, width, help, nil, func(s step) string {
+	ended := func(name, help string, enough func(step) bool, text func(step) string) field {
+		return either(name, usualWidth, help, nil, func(s step) string {
 			if s.State.Ended() && enough(s) {
 				return text(s)
 			}
@@ -222,15 +224,15 @@ func (o *options) usageFields() table.Fields[row] {
 	total := func(u api.Usage) time.Duration { return u.UserCPU + u.SystemCPU }
 	average := func(s step) string { return units.FormatClock(total(s.Usage) / time.Duration(max(1, s.Tasks))) }
 	return table.Fields[row]{
-		ofBoth("TotalCPU", 10, "the CPU time that it used", func(r row) string { return cpuClock(total(r.usage())) }),
-		ofBoth("UserCPU", 10, "the part of TotalCPU in user code", func(r row) string { return cpuClock(r.usage().UserCPU) }),
-		ofBoth("SystemCPU", 10, "the part of TotalCPU in the kernel", func(r row) string { return cpuClock(r.usage().SystemCPU) }),
-		ended("AveCPU", 10, "a step's CPU time for each task", always, average),
-		ended("MinCPU", 10, "the CPU time of a step that has one task", oneTask, average),
-		ended("MaxRSS", 10, "the peak memory of a step's largest process", always, peak),
-		ended("AveRSS", 10, "MaxRSS, for a step that has one task", oneTask, peak),
-		ended("MaxRSSTask", 10, "0, for a step that has one task", oneTask, func(step) string { return "0" }),
-		ended("MaxRSSNode", 10, "the node of a step that has one", func(s step) bool { return len(s.Nodes) == 1 }, step.NodeList),
+		ofBoth("TotalCPU", "the CPU time that it used", func(r row) string { return cpuClock(total(r.usage())) }),
+		ofBoth("UserCPU", "the part of TotalCPU in user code", func(r row) string { return cpuClock(r.usage().UserCPU) }),
+		ofBoth("SystemCPU", "the part of TotalCPU in the kernel", func(r row) string { return cpuClock(r.usage().SystemCPU) }),
+		ended("AveCPU", "a step's CPU time for each task", always, average),
+		ended("MinCPU", "the CPU time of a step that has one task", oneTask, average),
+		ended("MaxRSS", "the peak memory of a step's largest process", always, peak),
+		ended("AveRSS", "MaxRSS, for a step that has one task", oneTask, peak),
+		ended("MaxRSSTask", "0, for a step that has one task", oneTask, func(step) string { return "0" }),
+		ended("MaxRSSNode", "the node of a step that has one", func(s step) bool { return len(s.Nodes) == 1 }, step.NodeList),
 	}
 }
 

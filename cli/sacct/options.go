@@ -150,7 +150,7 @@ func (o *options) forms() []getopt.Option {
 
 func parseUnit(text string) (byte, error) {
 	prefix := strings.TrimSuffix(strings.ToUpper(text), "B")
-	if len(prefix) != 1 || !strings.Contains(units.Prefixes, prefix) {
+	if len(prefix) != 1 || strings.IndexByte(units.Prefixes, prefix[0]) < 0 {
 		return 0, fmt.Errorf("%.40q is not K, M, G, T or P", text)
 	}
 	return prefix[0], nil

@@ -11,6 +11,7 @@ import (
 
 	"sitebox/cli/console"
 	"sitebox/cli/slurmjson"
+	"sitebox/cli/table"
 	"sitebox/cli/view"
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
@@ -46,11 +47,15 @@ func Run(c *console.Console, args []string) error {
 	if err != nil {
 		return err
 	}
+	o.query.Steps = !o.noSteps || o.json || slices.ContainsFunc(report, sumsSteps)
 	list, err := o.fetch()
 	if err != nil {
 		return err
 	}
-	jobs := slices.DeleteFunc(view.Jobs(list, o.eachTask), func(j view.Job) bool { return !o.wants(j) })
+	jobs := slices.DeleteFunc(view.Jobs(list), func(j view.Job) bool { return !o.wants(j) })
+	if o.eachTask {
+		jobs = view.EachTask(jobs)
+	}
 	switch {
 	case o.scripts:
 		return o.printScripts(jobs)
@@ -60,6 +65,11 @@ func Run(c *console.Console, args []string) error {
 	}
 	report.Print(c.Out, o.rows(jobs), o.style)
 	return nil
+}
+
+// sumsSteps reports whether a job's own value in a column comes from its steps.
+func sumsSteps(c table.Column[row]) bool {
+	return slices.Contains([]string{"TotalCPU", "UserCPU", "SystemCPU", "DerivedExitCode"}, c.Head)
 }
 
 func (o *options) printFieldNames() {
@@ -76,8 +86,9 @@ func (o *options) fetch() (api.JobList, error) {
 	if err := o.setWindow(); err != nil {
 		return api.JobList{}, err
 	}
-	q.Jobs, q.Steps = o.targets.Refs(), true // a job's own row sums its steps
-	if q.MineByDefault = !o.allUsers && len(q.Users) == 0 && len(q.Jobs) == 0; o.allUsers {
+	q.Jobs = o.targets.Refs()
+	q.MineByDefault = !o.allUsers && len(q.Users) == 0 && len(q.Jobs) == 0
+	if o.allUsers {
 		q.Users = nil
 	}
 	list, err := console.Call(o.c, api.History, *q)
@@ -95,8 +106,7 @@ func (o *options) fetch() (api.JobList, error) {
 			truncate(&list.Jobs[i], q.From, cmp.Or(q.To, list.Now))
 		}
 	}
-	_, err = o.c.NamesCluster(list.Cluster)
-	return list, err
+	return list, o.c.CheckCluster(list.Cluster)
 }
 
 // setWindow fills in Slurm's defaults for the bounds, which depend on --jobs and --state.

@@ -41,16 +41,18 @@ func TestEveryFieldOfEveryRow(t *testing.T) {
 	}
 }
 
-func TestDefaultWindow(t *testing.T) {
+func TestQueries(t *testing.T) {
 	midnight, recent := api.At(time.Now().UTC().Truncate(24*time.Hour)), api.At(time.Now())
 	for line, right := range map[string]func(api.HistoryQuery) bool{
 		"": func(q api.HistoryQuery) bool {
 			return q.From >= midnight && q.From%86400000 == 0 && q.To == 0 && q.MineByDefault
 		},
-		"-j 7 -j 8":  func(q api.HistoryQuery) bool { return q.From == 0 && q.To == 0 && len(q.Jobs) == 2 && !q.MineByDefault },
-		"-a -s R":    func(q api.HistoryQuery) bool { return q.From >= recent && q.To == q.From && !q.MineByDefault },
-		"-j 7 -s CD": func(q api.HistoryQuery) bool { return q.From == 0 && q.To >= recent },
-		"-E now":     func(q api.HistoryQuery) bool { return q.To >= recent },
+		"-j 7 -j 8":      func(q api.HistoryQuery) bool { return q.From == 0 && q.To == 0 && len(q.Jobs) == 2 && !q.MineByDefault },
+		"-a -s R":        func(q api.HistoryQuery) bool { return q.From >= recent && q.To == q.From && !q.MineByDefault },
+		"-j 7 -s CD":     func(q api.HistoryQuery) bool { return q.From == 0 && q.To >= recent },
+		"-X":             func(q api.HistoryQuery) bool { return !q.Steps },
+		"-X -o totalcpu": func(q api.HistoryQuery) bool { return q.Steps },
+		"-E now":         func(q api.HistoryQuery) bool { return q.To >= recent },
 	} {
 		site := clitest.Sample()
 		sacct.Run(site, clitest.Words(line)...)

@@ -64,6 +64,18 @@ func TestArgumentsOutrankVariablesOutrankDirectives(t *testing.T) {
 	}
 }
 
+func TestPaths(t *testing.T) {
+	t.Chdir("/")
+	site := clitest.Sample()
+	site.Input, site.Env = "#!/bin/sh\n#SBATCH -o ~/logs/%j -e ~ada -D ./run/\n", []string{"HOME=/home/ada"}
+	if got := submit(t, site, "").Spec; got.Stdout != "/home/ada/logs/%j" || got.Stderr != "~ada" || got.WorkDir != "/run" {
+		t.Errorf("got %+v", got)
+	}
+	if got := submit(t, site, "-D link/../x").Spec.WorkDir; got != "/link/../x" {
+		t.Errorf("a path with .. became %s", got)
+	}
+}
+
 func TestEnvironment(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "variables", "C=x\ny\x00")
@@ -76,9 +88,10 @@ func TestEnvironment(t *testing.T) {
 		"--export=none -m plane=2": {Env: []string{"SLURM_DISTRIBUTION=plane=2", "SLURM_DIST_PLANESIZE=2", "SLURM_EXPORT_ENV=none", "SLURM_TIME_FORMAT=%s"}, LoginEnv: true},
 	} {
 		site := clitest.Sample()
-		site.Env = []string{"A=1", "B=2", "SLURM_TIME_FORMAT=%s", "SLURM_JOB_ID=1", "SLURM_NTASKS=4", "SLURM_UMASK=0"}
+		site.Env = []string{"A=1", "B=2", "SLURM_TIME_FORMAT=%s", "SLURM_JOB_ID=1", "SLURM_NTASKS=4"}
 		got := submit(t, site, line+" --propagate=NONE --wrap=true").Context
-		got.Env = slices.DeleteFunc(slices.Sorted(slices.Values(got.Env)), func(v string) bool { return v == "SLURM_UMASK=0" })
+		slices.Sort(got.Env)
+		got.Umask = 0
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s gave %+v, want %+v", line, got, want)
 		}

@@ -61,7 +61,7 @@ func (o *options) review() error {
 	if name := view.Stranger(o.filter.Users, list.Jobs); name != "" {
 		return fmt.Errorf("Invalid user name: %s", name)
 	}
-	jobs := slices.DeleteFunc(view.Jobs(list, false), func(j view.Job) bool { return j.State.Ended() })
+	jobs := slices.DeleteFunc(view.Jobs(list), func(j view.Job) bool { return j.State.Ended() })
 	if o.ask {
 		if jobs, err = o.confirm(jobs); err != nil {
 			return err

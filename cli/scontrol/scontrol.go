@@ -5,7 +5,6 @@ package scontrol
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,6 +19,8 @@ import (
 type control struct {
 	c                             *console.Console
 	details, oneLine, quiet, json bool
+	// leaving ends the reading of verbs.
+	leaving bool
 }
 
 // Main runs the command, and returns its exit status.
@@ -76,7 +77,6 @@ func (s *control) verbs() verbs {
 		return func(args []string) error { return s.act(action, args) }
 	}
 	turn := func(flag *bool) func([]string) error { return func([]string) error { *flag = true; return nil } }
-	leave := func([]string) error { return errLeave }
 	return verbs{
 		{"show ENTITY [NAME]", "print records: see below", s.show},
 		{"update KEY=VALUE...", "change jobs, nodes or a partition: see below", s.update},
@@ -98,8 +98,8 @@ func (s *control) verbs() verbs {
 		{"help", "as --help", func([]string) error { s.c.Printf("%s", s.manual().Help()); return nil }},
 		{"details", "as --details, for the lines that follow", turn(&s.details)},
 		{"oneliner", "as --oneliner, for the lines that follow", turn(&s.oneLine)},
-		{"exit", "read no more lines", leave},
-		{"quit", "read no more lines", leave},
+		{"exit", "read no more lines", turn(&s.leaving)},
+		{"quit", "read no more lines", turn(&s.leaving)},
 		{"top", "use update Nice=N", nil},
 		{"notify", "nothing but a job writes to its output", nil},
 		{"listpids", "look in the job's cgroup", nil},
@@ -119,14 +119,11 @@ func (s *control) verbs() verbs {
 	}
 }
 
-// errLeave ends a conversation. Anywhere else it ends the command, with success.
-var errLeave = console.Exit(0)
-
 // converse runs a verb from each line of standard input, and fails if any did.
 func (s *control) converse() error {
 	status := 0
 	lines := bufio.NewScanner(s.c.In)
-	for {
+	for !s.leaving {
 		if s.c.InTerminal {
 			s.c.Printf("scontrol: ")
 		}
@@ -139,9 +136,6 @@ func (s *control) converse() error {
 		words, err := script.Words(lines.Text())
 		if len(words) > 0 {
 			err = s.verbs().run("keyword", words)
-		}
-		if errors.Is(err, errLeave) {
-			break
 		}
 		status = max(status, s.c.Report(err))
 	}

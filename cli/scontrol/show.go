@@ -51,14 +51,14 @@ func (s *control) entities() verbs {
 		{"hostnames [LIST]", "the names in a host list, or in the job's, one to a line", list(s.showHostNames)},
 		{"hostlist NAMES|FILE", "names as a host list", list(func(names string) error { return s.showHostList(names, false) })},
 		{"hostlistsorted NAMES|FILE", "the same, sorted", list(func(names string) error { return s.showHostList(names, true) })},
+		{"federation,burstbuffer", "nothing, as at any site that has none", func([]string) error { return nil }},
 		{"assoc_mgr", "there are no associations", nil},
 		{"aliases", "see sitebox status", nil},
 		{"daemons", "see sitebox status", nil},
 		{"slurmd", "see sitebox status", nil},
 		{"frontend", "see sitebox status", nil},
-		{"federation", "there is one cluster", nil},
 		{"topology", "the network has no known layout", nil},
-		{"burstbuffer,bbstat,dwstat", "there are no burst buffers", nil},
+		{"bbstat,dwstat", "there are no burst buffers", nil},
 	}
 }
 
@@ -127,7 +127,7 @@ func (s *control) showJobs(list string) error {
 	if err != nil {
 		return err
 	}
-	return printRecords(s, jobs.Cluster, "jobs", view.Jobs(jobs, false), s.jobRecord, slurmjson.Job)
+	return printRecords(s, jobs.Cluster, "jobs", view.Jobs(jobs), s.jobRecord, slurmjson.Job)
 }
 
 func (s *control) showSteps(list string) error {
@@ -135,7 +135,7 @@ func (s *control) showSteps(list string) error {
 	if err != nil {
 		return err
 	}
-	steps := targets.RunningSteps(view.Jobs(jobs, false))
+	steps := targets.RunningSteps(view.Jobs(jobs))
 	if len(steps) == 0 && list != "" && !s.json {
 		return s.notFound("Job step", list)
 	}

@@ -41,8 +41,8 @@ func (s *control) nodeRecord(n view.Node) record {
 	r.addf("BootTime=%s", clock.Format(n.Booted, "None"))
 	r.addf("CfgTRES=%s", n.Capacity().TRES())
 	r.addf("AllocTRES=%s", n.InUse().TRES())
-	if n.Reason != "" {
-		r.addf("Reason=%s [%s@%s]", n.Reason, cmp.Or(n.ReasonBy, "sitebox"), clock.Format(n.ReasonAt, "Unknown"))
+	if n.Why() != "" {
+		r.addf("Reason=%s [%s@%s]", n.Why(), cmp.Or(n.ReasonBy, "sitebox"), clock.Format(n.ReasonAt, "Unknown"))
 	}
 	r.addIfSet("Comment", n.Comment)
 	return r

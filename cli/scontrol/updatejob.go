@@ -149,7 +149,7 @@ func (s *control) changeJobs(filter api.Filter, ps pairs) error {
 		return console.Baref("slurm_load_jobs error: %w", err)
 	}
 	status := 0
-	for _, j := range view.Jobs(list, false) {
+	for _, j := range view.Jobs(list) {
 		status = max(status, s.c.Report(s.changeNeed(j, u)))
 	}
 	return console.Exit(status)

@@ -115,7 +115,7 @@ func (o *options) distinctFields() table.Fields[group] {
 		common("StateComplete", "STATECOMPLETE", "the state with all its flags", func(n node) string {
 			return strings.ToLower(strings.Join(n.States(), "+"))
 		}).By(stateRank),
-		common("%E Reason", "REASON", "why it is out of service", func(n node) string { return cmp.Or(n.Reason, "none") }),
+		common("%E Reason", "REASON", "why it is out of service", func(n node) string { return cmp.Or(n.Why(), "none") }),
 		common("%u User", "USER", "who took it out", func(n node) string { return cmp.Or(n.ReasonBy, "Unknown") }),
 		common("%U UserLong", "USER", "the same, with the uid", func(n node) string {
 			if account, err := user.Lookup(n.ReasonBy); err == nil {

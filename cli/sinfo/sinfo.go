@@ -45,18 +45,14 @@ func (o *options) show() error {
 	if err != nil {
 		return console.Baref("slurm_load_partitions: %w", err)
 	}
-	named, err := o.c.NamesCluster(site.Settings.Cluster)
-	if err != nil {
+	if err := o.c.CheckCluster(site.Settings.Cluster); err != nil {
 		return err
 	}
 	if o.json {
 		return o.showJSON(site)
 	}
-	if named && !o.noHeads {
-		o.c.Printf("CLUSTER: %s\n", console.Clean(site.Settings.Cluster))
-	}
-	if (o.long || o.interval > 0) && !o.noHeads {
-		o.c.Printf("%s\n", o.c.Clock().Heading(site.Now))
+	if !o.noHeads {
+		o.c.PrintTitle(site.Settings.Cluster, site.Now, o.long || o.interval > 0)
 	}
 	if o.reservations {
 		o.c.Printf("No reservations in the system\n")

@@ -34,7 +34,7 @@ func TestListings(t *testing.T) {
 func TestNodeOutOfReach(t *testing.T) {
 	site := clitest.Sample()
 	site.Info.Nodes[2].Responding = false
-	sinfo.Prints(t, site, map[string]string{"-hd -o %N␣%T␣%C␣%e": "n10 idle* 0/0/8/8 N/A\n", "-hr -o %N": "n[1-2]\n"})
+	sinfo.Prints(t, site, map[string]string{"-hd -o %N␣%T␣%C␣%e": "n10 idle* 0/0/8/8 N/A\n", "-hR -o %N␣%E": "n10 Not responding\nn2 new disk\n", "-hr -o %N": "n[1-2]\n"})
 }
 
 func TestMistakes(t *testing.T) {

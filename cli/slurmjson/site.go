@@ -15,7 +15,7 @@ func Node(n view.Node) Object {
 		"name": n.Name, "hostname": n.Name, "address": n.Host(), "port": n.Port(), "version": api.SlurmVersion,
 		"architecture": h.Arch, "operating_system": h.OS, "boot_time": instant(n.Booted),
 		"state": n.States(), "partitions": list(n.Partitions), "weight": n.Weight, "comment": n.Comment,
-		"reason": n.Reason, "reason_set_by_user": n.ReasonBy, "reason_changed_at": instant(n.ReasonAt),
+		"reason": n.Why(), "reason_set_by_user": n.ReasonBy, "reason_changed_at": instant(n.ReasonAt),
 		"boards": 1, "sockets": h.Sockets, "cores": h.CoresPerSocket, "threads": h.ThreadsPerCore,
 		"cpus": h.CPUs(), "effective_cpus": h.CPUs(), "alloc_cpus": n.UsedCPUs.Len(), "alloc_idle_cpus": h.CPUs() - n.UsedCPUs.Len(),
 		"cpu_load": n.LoadPercent(), "real_memory": h.Memory, "alloc_memory": n.UsedMemory, "free_mem": set(n.Load.FreeMemory),
@@ -70,6 +70,6 @@ func Group(p view.Partition, nodes []view.Node) Object {
 		"weight":   span(func(n view.Node) int64 { return int64(n.Weight) }),
 		"features": Object{"total": features, "active": features},
 		"gres":     Object{"total": first.Gres(), "used": first.GresUsed()},
-		"reason":   Object{"description": first.Reason, "time": first.ReasonAt.Unix(), "user": first.ReasonBy},
+		"reason":   Object{"description": first.Why(), "time": first.ReasonAt.Unix(), "user": first.ReasonBy},
 	}
 }

@@ -35,33 +35,25 @@ func Run(c *console.Console, args []string) error {
 }
 
 func (o *options) show() error {
-	derived := strings.Contains(strings.ToLower(o.format.String()), "derivedec") // it comes from the steps
-	list, err := console.Call(o.c, api.Jobs, api.JobQuery{Filter: o.filter, Steps: o.steps || o.json || derived})
-	if err != nil {
-		return console.Baref("slurm_load_jobs error: %w", err)
-	}
-	named, err := o.c.NamesCluster(list.Cluster)
+	list, err := o.fetch()
 	if err != nil {
 		return err
 	}
-	if name := view.Stranger(o.filter.Users, list.Jobs); name != "" {
-		o.c.Errorf("Invalid user: %s", name)
+	if err := o.c.CheckCluster(list.Cluster); err != nil {
+		return err
 	}
-	if len(o.reservations) > 0 {
-		list.Jobs = nil // no job is in one
+	jobs := view.Jobs(list)
+	if !o.json && !o.start {
+		slices.SortStableFunc(jobs, breakTie)
 	}
-	if !o.json {
-		sortTies(list)
+	if o.eachTask {
+		jobs = view.EachTask(jobs)
 	}
-	jobs := view.Jobs(list, o.eachTask)
 	if o.json {
 		return slurmjson.Print(o.c, list.Cluster, "jobs", slurmjson.Each(jobs, slurmjson.Job))
 	}
-	if named && !o.noHeads {
-		o.c.Printf("CLUSTER: %s\n", console.Clean(list.Cluster))
-	}
-	if (o.long || o.interval > 0) && !o.noHeads {
-		o.c.Printf("%s\n", o.c.Clock().Heading(list.Now))
+	if !o.noHeads {
+		o.c.PrintTitle(list.Cluster, list.Now, o.long || o.interval > 0)
 	}
 	switch {
 	case o.steps:
@@ -76,16 +68,37 @@ func (o *options) show() error {
 	return nil
 }
 
-// sortTies puts jobs in the order that Slurm leaves them in where the sort keys
+// fetch asks for the jobs, and points out a user or node that does not exist.
+func (o *options) fetch() (api.JobList, error) {
+	derived := strings.Contains(strings.ToLower(o.format.String()), "derivedec") // it comes from the steps
+	list, err := console.Call(o.c, api.Jobs, api.JobQuery{Filter: o.filter, Steps: o.steps || o.json || derived})
+	if err != nil {
+		return list, console.Baref("slurm_load_jobs error: %w", err)
+	}
+	if name := view.Stranger(o.filter.Users, list.Jobs); name != "" {
+		o.c.Errorf("Invalid user: %s", name)
+	}
+	if len(o.reservations) > 0 {
+		list.Jobs = nil // no job is in one
+	}
+	if len(list.Jobs) > 0 || len(o.filter.Nodes) == 0 {
+		return list, nil
+	}
+	site, err := o.c.Site()
+	known := view.Names(view.Nodes(site))
+	if i := slices.IndexFunc(o.filter.Nodes, func(name string) bool { return !slices.Contains(known, name) }); i >= 0 && err == nil {
+		err = fmt.Errorf("Invalid node name %s", o.filter.Nodes[i])
+	}
+	return list, err
+}
+
+// breakTie gives the order that Slurm leaves jobs in where the sort keys
 // agree: the latest start first, and then those with none, from the newest.
-func sortTies(list api.JobList) {
-	start := func(j *api.Job) int64 { return view.Job{Job: j, Now: list.Now}.Start().Unix() }
-	slices.SortStableFunc(list.Jobs, func(a, b api.Job) int {
-		if start(&a) == 0 && start(&b) == 0 {
-			return cmp.Compare(b.ID, a.ID)
-		}
-		return cmp.Compare(start(&b), start(&a))
-	})
+func breakTie(a, b view.Job) int {
+	if a.Start() == 0 && b.Start() == 0 {
+		return cmp.Compare(b.ID, a.ID)
+	}
+	return cmp.Compare(b.Start().Unix(), a.Start().Unix())
 }
 
 func printRows[Row any](o *options, fields table.Fields[Row], rows []Row, format, order string) {

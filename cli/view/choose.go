@@ -113,11 +113,18 @@ func ParseStates(list string) ([]api.State, error) {
 		case slices.Contains(absent, name):
 			states = append(states, noState)
 		default:
-			return nil, getopt.Verbatim(fmt.Errorf("Invalid job state specified: %.40s\nValid job states include: %s",
-				word, strings.ReplaceAll(strings.Trim(fmt.Sprint(known), "[]"), " ", ",")))
+			return nil, invalidState(word)
 		}
 	}
 	return states, nil
+}
+
+func invalidState(word string) error {
+	var names []string
+	for _, s := range api.States() {
+		names = append(names, s.String())
+	}
+	return getopt.Verbatim(fmt.Errorf("Invalid job state specified: %.40s\nValid job states include: %s", word, strings.Join(names, ",")))
 }
 
 // Stranger returns one of users that owns none of jobs and that this machine does not know, or "".

@@ -39,22 +39,29 @@ type Job struct {
 	Cluster string
 }
 
-// Jobs returns the jobs of a reply. With each, every task of an array gets an entry of its own.
-func Jobs(list api.JobList, each bool) []Job {
-	jobs := make([]Job, 0, len(list.Jobs))
-	for i := range list.Jobs {
-		j := &list.Jobs[i]
-		if !each || j.Array.Tasks.Len() < 2 {
-			jobs = append(jobs, Job{j, list.Now, list.Cluster})
-			continue
-		}
-		for index := range j.Array.Tasks.All() {
-			task := *j
-			task.Array.Tasks = ranges.Of(index)
-			jobs = append(jobs, Job{&task, list.Now, list.Cluster})
-		}
+// Jobs returns the jobs of a reply.
+func Jobs(list api.JobList) []Job {
+	jobs := make([]Job, len(list.Jobs))
+	for i := range jobs {
+		jobs[i] = Job{&list.Jobs[i], list.Now, list.Cluster}
 	}
 	return jobs
+}
+
+// EachTask gives the tasks of an array that wait together an entry each.
+func EachTask(jobs []Job) []Job {
+	var each []Job
+	for _, j := range jobs {
+		if j.Array.ID == 0 {
+			each = append(each, j)
+		}
+		for index := range j.Array.Tasks.All() {
+			task := *j.Job
+			task.Array.Tasks = ranges.Of(index)
+			each = append(each, Job{&task, j.Now, j.Cluster})
+		}
+	}
+	return each
 }
 
 // Label returns 7, 7_3, or 7_[1-9%2] for tasks that wait together.

@@ -82,6 +82,14 @@ func (n Node) State() (long, short string) {
 	return long, short
 }
 
+// Why says why the node is out of service, or is empty.
+func (n Node) Why() string {
+	if n.Reason == "" && !n.Responding {
+		return "Not responding"
+	}
+	return n.Reason
+}
+
 // gpusByType returns the types of the node's GPUs, and the devices of each.
 func (n Node) gpusByType() (kinds []string, devices map[string]ranges.Set) {
 	devices = map[string]ranges.Set{}

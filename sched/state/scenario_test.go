@@ -15,7 +15,7 @@ import (
 	"sitebox/internal/wire"
 )
 
-var rewrite = flag.Bool("rewrite", false, "put what happens into the scenario files, for review as a diff")
+var rewrite = flag.Bool("rewrite", false, "bring the files in testdata up to date, for review as a diff")
 
 // Each file in testdata tells a story: what people do, a line of dashes, and what must follow.
 func TestScenarios(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -23,10 +24,9 @@ import (
 	"sitebox/node/supervisor"
 )
 
-// The host of a step has these files in the job's directory, beside its status.
+// The host of a step has these files in the job's directory, beside its status and its socket.
 const (
 	hostPrefix   = "step"
-	socketSuffix = ".sock"
 	resultSuffix = ".result"
 	logSuffix    = ".log"
 )
@@ -64,36 +64,32 @@ func (j *job) startHost(_ context.Context, start foreman.HostStart) (wire.None, 
 		}
 		open(0, func() (*os.File, error) { return supervisor.MemoryFile(setup.Bytes()) })
 		open(2, create(logSuffix))
-		open(step.ListenerFD, func() (*os.File, error) { return listen(j.path(name + socketSuffix)) })
+		open(step.ListenerFD, func() (*os.File, error) { return listen(j.socketOf(name)) })
 		open(step.ResultFD, create(resultSuffix))
 		return plan, err
 	})
 	return wire.None{}, err
 }
 
-// listen returns a listening socket that only the agent can connect to. It is
-// made elsewhere and moved into place, since others could connect before its mode is set.
+// socketOf returns where a host listens: in a directory that only the agent can enter.
+func (j *job) socketOf(name string) string { return filepath.Join(j.path("sockets"), name) }
+
 func listen(path string) (*os.File, error) {
-	hidden := path + ".new"
-	if err := os.MkdirAll(hidden, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(hidden)
-	made := hidden + "/s"
-	listener, err := sitedir.Listen(made)
+	_ = os.Remove(path) // an earlier agent may have got this far
+	listener, err := sitedir.Listen(path)
 	if err != nil {
 		return nil, err
 	}
 	defer listener.Close()
-	if err := errors.Join(os.Chmod(made, 0o600), os.Rename(made, path)); err != nil {
-		return nil, err
-	}
 	return listener.File()
 }
 
 // greetHost connects to a step's host. That succeeds even while the host is stopped.
 func (j *job) greetHost(ctx context.Context, name string, greeting step.Greeting) (net.Conn, error) {
-	conn, err := sitedir.Dial(ctx, j.path(name+socketSuffix))
+	conn, err := sitedir.Dial(ctx, j.socketOf(name))
 	if errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, unix.ENOENT) {
 		return nil, api.TooLate()
 	} else if err != nil {
@@ -164,8 +160,8 @@ func (j *job) dropHost(_ context.Context, at api.StepTarget) (wire.None, error) 
 	name := hostName(at.Step)
 	if host := j.crew.find(name); host != nil && gone(host) {
 		j.crew.drop(name)
-		for _, suffix := range []string{socketSuffix, resultSuffix, logSuffix} {
-			_ = os.Remove(j.path(name + suffix)) // at worst it goes with the job's directory
+		for _, path := range []string{j.socketOf(name), j.path(name + resultSuffix), j.path(name + logSuffix)} {
+			_ = os.Remove(path) // at worst it goes with the job's directory
 		}
 	}
 	return wire.None{}, nil

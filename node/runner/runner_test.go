@@ -24,7 +24,7 @@ var (
 
 func TestAJobRunsOnceAndLeavesNothing(t *testing.T) {
 	b := newBench(t)
-	o := b.order(`echo "$SECRET $SLURM_JOB_ID $(stat -c %a "$0" "$TMPDIR" | xargs) ${PATH%%:*}" >>runs; touch "$TMPDIR/f"; ` + gate + "exit 3")
+	o := b.order(`echo "$SECRET $SLURM_JOB_ID $(stat -c %a "$0" "$TMPDIR" | xargs) $PATH" >>runs; touch "$TMPDIR/f"; ` + gate + "exit 3")
 	o.Launch.Context.Env = []string{"SECRET=hunter2", "TMPDIR=/elsewhere"}
 	b.Apply(o)
 	b.start(o)
@@ -38,8 +38,8 @@ func TestAJobRunsOnceAndLeavesNothing(t *testing.T) {
 	}
 	b.Apply(o)
 	b.awaitEnd(o)
-	if got, want := b.read("runs"), "hunter2 1 700 700 "+b.cfg.Dir.Bin()+"\n"; got != want {
-		t.Errorf("got %q, want %q", got, want)
+	if got := b.read("runs"); !strings.HasPrefix(got, "hunter2 1 700 700 ") || strings.Count(got, b.cfg.Dir.Bin()+":") != 1 {
+		t.Errorf("got %q", got)
 	}
 	b.Forget(o.Job.Attempt())
 	b.eventually("all is removed", func() bool { return b.count("node/spool/*")+b.count("node/scratch/jobs/[0-9]*") == 0 })

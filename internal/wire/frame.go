@@ -14,6 +14,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -83,7 +84,7 @@ func ReadFrame(r io.Reader, limit int, v any) error {
 		return Errorf(Invalid, "a message of %d bytes is over the limit of %d", size, limit)
 	}
 	body := bytes.NewBuffer(make([]byte, 0, min(size, 64<<10)+bytes.MinRead))
-	if _, err := io.CopyN(body, r, size); err == io.EOF {
+	if _, err := io.CopyN(body, r, size); errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	} else if err != nil {
 		return err

@@ -98,7 +98,7 @@ func splitChoices(text string) (choices []string) {
 // As in Slurm, & and | bind equally, from the left, and a comma is an &.
 func parseExpression(text *string) *expression {
 	left := parseOperand(text)
-	for left != nil && *text != "" && strings.Contains("&|,", (*text)[:1]) {
+	for left != nil && strings.IndexAny(*text, "&|,") == 0 {
 		either := (*text)[0] == '|'
 		*text = (*text)[1:]
 		right := parseOperand(text)

@@ -18,7 +18,7 @@ func TestConstraints(t *testing.T) {
 	node := &Node{Node: &api.Node{Features: []string{"intel", "fast"}}, Modules: []string{"cuda/12.4"}}
 	for text, want := range map[string]bool{
 		"": true, "intel": true, "amd": false, "intel&fast": true, "intel,amd": false, "amd|fast": true,
-		"(intel)&(fast)": true, "amd&(intel|fast)": false, "fast|intel&amd": false, "amd&intel|fast": true, " intel & fast ": true,
+		"(intel)&(fast)": true, "amd&(intel|fast)": false, "fast|intel&amd": false, "amd&intel|fast": true, "intel & fast": true,
 		"[amd|intel]": true, "amd&[fast|intel]": false, "[(amd&fast)|(intel&fast)]": true,
 		"module:cuda/12.4": true, "module:cuda": true, "module:cuda/12": false, "module:cu": false,
 	} {

@@ -28,14 +28,14 @@ func (r *record) nameKey() nameKey { return nameKey{r.User.Name, r.Spec.Name} }
 
 // parseDependency reads a list such as "afterok:7:8,singleton" or "after:7+5?afterany:9_1".
 func parseDependency(text string) (depends []api.Dependency, anyOne bool, err error) {
-	refuse := func(format string, args ...any) ([]api.Dependency, bool, error) {
-		return nil, false, invalid("Job dependency problem", "in --dependency, "+format, args...)
+	refuse := func(format string, args ...any) error {
+		return invalid("Job dependency problem", "in --dependency, "+format, args...)
 	}
 	if text == "" || text == "0" {
 		return nil, false, nil
 	}
 	if anyOne = strings.Contains(text, "?"); anyOne && strings.Contains(text, ",") {
-		return refuse("use either , for all or ? for any one, not both")
+		return nil, false, refuse("use either , for all or ? for any one, not both")
 	}
 	kind := afterAny // of a bare id, unless it follows another kind
 	for part := range strings.SplitSeq(strings.ReplaceAll(text, "?", ","), ",") {
@@ -48,17 +48,17 @@ func parseDependency(text string) (depends []api.Dependency, anyOne bool, err er
 			continue
 		}
 		if !slices.Contains([]string{after, afterAny, afterOK, afterNotOK, afterCorr}, kind) {
-			return refuse("%q is not after, afterany, afterok, afternotok, aftercorr or singleton", kind)
+			return nil, false, refuse("%q is not after, afterany, afterok, afternotok, aftercorr or singleton", kind)
 		}
 		for target := range strings.SplitSeq(targets, ":") {
 			id, minutesText, delayed := strings.Cut(target, "+")
 			ref, err := api.ParseRef(id)
 			if err != nil {
-				return refuse("%v", err)
+				return nil, false, refuse("%v", err)
 			}
 			minutes, err := strconv.ParseUint(minutesText, 10, 24)
 			if delayed && (err != nil || kind != after) {
-				return refuse("only after:ID+MINUTES takes a delay")
+				return nil, false, refuse("only after:ID+MINUTES takes a delay")
 			}
 			depends = append(depends, api.Dependency{Kind: kind, On: ref, Delay: time.Duration(minutes) * time.Minute})
 		}

@@ -25,7 +25,7 @@ func Main(m *testing.M) {
 		os.Exit(outer())
 	}
 	if os.Geteuid() == 0 {
-		usersErr = addUsers()
+		errNoUsers = addUsers()
 	}
 	os.Exit(m.Run())
 }
@@ -67,7 +67,7 @@ func build() error {
 // Binary is the sitebox under test, which every user can run.
 func Binary() string { return filepath.Join(os.Getenv(rootVariable), "sitebox") }
 
-var usersErr = errors.New("it needs root")
+var errNoUsers = errors.New("it needs root")
 
 func addUsers() error {
 	own, _ := os.Readlink("/proc/self/ns/mnt")
@@ -91,8 +91,8 @@ func addUsers() error {
 // NeedUsers skips a test unless user1 and user2 exist, and it can act as them.
 func NeedUsers(t testing.TB) {
 	t.Helper()
-	if usersErr != nil {
-		t.Skipf("cannot act as other users: %v", usersErr)
+	if errNoUsers != nil {
+		t.Skipf("cannot act as other users: %v", errNoUsers)
 	}
 }
 

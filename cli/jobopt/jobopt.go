@@ -5,6 +5,7 @@
 package jobopt
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -102,6 +103,11 @@ func (o *Options) option(spec, help string, set getopt.Setter, variables ...stri
 	return getopt.New(spec, help, set).Env(o.variables(variables...)...)
 }
 
+// strict is option with Slurm's words for a bad value.
+func (o *Options) strict(spec, help string, set getopt.Setter, variables ...string) getopt.Option {
+	return Strict(o.option(spec, help, set, variables...))
+}
+
 // only returns values if the command is the one given.
 func (o *Options) only(command Command, values ...string) []string {
 	if o.command != command {
@@ -113,12 +119,28 @@ func (o *Options) only(command Command, values ...string) []string {
 // pass sets a variable in the job, by which its steps learn of an option.
 func (o *Options) pass(variable, value string) { o.passed = append(o.passed, variable+"="+value) }
 
-// fixedText gives a setter's errors the words that programs look for, and keeps the cause as a hint.
-func fixedText(option string, set getopt.Setter) getopt.Setter {
-	return func(value string) error {
+// Strict gives an option's errors the words that Slurm has for them, and keeps the cause as a hint.
+func Strict(option getopt.Option) getopt.Option {
+	return reworded(option, func(_ string, cause error) error {
+		return console.Hinted("Invalid "+option.Name()+" specification", "%v", cause)
+	})
+}
+
+// count is option for a whole number. Slurm has other words for a bad one, and another exit status.
+func (o *Options) count(spec, help string, p *int, least int, variables ...string) getopt.Option {
+	option := o.option(spec, help, getopt.Int(p, least), variables...)
+	return reworded(option, func(value string, cause error) error {
+		return console.WithStatus(1, console.Hinted(fmt.Sprintf("Invalid numeric value %.40q for %s.", value, option.Name()), "%v", cause))
+	})
+}
+
+func reworded(option getopt.Option, reword func(value string, cause error) error) getopt.Option {
+	set := option.Set
+	option.Set = func(value string) error {
 		if err := set(value); err != nil {
-			return getopt.Verbatim(console.Hinted("Invalid "+option+" specification", "%v", err))
+			return getopt.Verbatim(reword(value, err))
 		}
 		return nil
 	}
+	return option
 }

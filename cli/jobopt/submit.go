@@ -25,6 +25,9 @@ func (o *Options) Submission(args []string) (api.Submission, error) {
 	if spec.Need, err = o.Need(); err != nil {
 		return api.Submission{}, err
 	}
+	if spec.Need.Nodes, err = hostlist.Tidy(spec.Need.Nodes); err != nil {
+		return api.Submission{}, err
+	}
 	if spec.SubmitDir, err = unix.Getwd(); err != nil {
 		return api.Submission{}, fmt.Errorf("cannot tell the current directory, which may have been removed: %w", err)
 	}

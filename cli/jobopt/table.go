@@ -19,7 +19,7 @@ func (o *Options) identity() []getopt.Option {
 		o.option("-q --qos=NAME", "the quality of service; there is only normal", getopt.String(&s.QOS), "QOS"),
 		o.option("--comment=TEXT", "a note to keep with the job", getopt.String(&s.Comment)),
 		o.option("--wckey=KEY", "a label to keep with the job", getopt.String(&s.WCKey), "WCKEY"),
-		o.option("--mail-type=LIST", "recorded only: no mail is sent", func(value string) (err error) {
+		o.strict("--mail-type=LIST", "recorded only: no mail is sent", func(value string) (err error) {
 			if s.MailType, err = ParseMailTypes(value); len(s.MailType) > 0 {
 				o.Notice("--mail-type is recorded, but no mail is sent")
 			}
@@ -37,18 +37,18 @@ func (o *Options) timing() []getopt.Option {
 	s := &o.Spec
 	instant := func(text string) (api.Time, error) { return o.c.Clock().ParseNext(text) }
 	return []getopt.Option{
-		o.option("-t --time=LIMIT", "end the job after M, M:S, H:M:S, D-H, D-H:M or D-H:M:S; 0 is no limit",
-			fixedText("--time", getopt.Parsed(&s.TimeLimit, units.ParseTimeLimit)), "TIMELIMIT"),
-		o.option("--time-min=LIMIT", "accept a limit as short as this, to start sooner",
-			fixedText("--time-min", getopt.Parsed(&s.TimeMin, units.ParseTimeLimit))),
-		o.option("-b --begin=TIME", "start no earlier than 2030-01-31T16:00, 16:00, tomorrow, now+2hours or the like",
-			fixedText("--begin", getopt.Parsed(&s.Begin, instant))),
-		o.option("--deadline=TIME", "give the job up if it cannot end by then", fixedText("--deadline", getopt.Parsed(&s.Deadline, instant))),
+		o.strict("-t --time=LIMIT", "end the job after M, M:S, H:M:S, D-H, D-H:M or D-H:M:S; 0 is no limit",
+			getopt.Parsed(&s.TimeLimit, units.ParseTimeLimit), "TIMELIMIT"),
+		o.strict("--time-min=LIMIT", "accept a limit as short as this, to start sooner",
+			getopt.Parsed(&s.TimeMin, units.ParseTimeLimit)),
+		o.strict("-b --begin=TIME", "start no earlier than 2030-01-31T16:00, 16:00, tomorrow, now+2hours or the like",
+			getopt.Parsed(&s.Begin, instant)),
+		o.strict("--deadline=TIME", "give the job up if it cannot end by then", getopt.Parsed(&s.Deadline, instant)),
 		o.option("-d --dependency=LIST", "wait for after, afterany, afterok, afternotok or aftercorr:ID[:ID...], or singleton; "+
 			"join with a comma for all, or ? for any", getopt.String(&o.Dependency), o.only(Srun, "DEPENDENCY")...),
 		o.option("-H --hold", "wait for scontrol release", getopt.Flag(&o.Hold)),
 		o.option("--nice[=N]", "lower the priority by N, or by 100", getopt.Parsed(&s.Nice, ParseNice)),
-		o.option("--signal=[B:]SIGNAL[@SECONDS]", "signal the steps, or with B: the script, that long (60 s) before the time limit",
+		o.strict("--signal=[B:]SIGNAL[@SECONDS]", "signal the steps, or with B: the script, that long (60 s) before the time limit",
 			getopt.Parsed(&s.Warning, parseWarning), "SIGNAL"),
 	}
 }
@@ -62,19 +62,17 @@ func (o *Options) size() []getopt.Option {
 			return err
 		}, o.only(Srun, "NNODES", "JOB_NUM_NODES")...),
 		o.option("--use-min-nodes", "take the least of a range of nodes", getopt.Flag(&o.useMinNodes), "USE_MIN_NODES"),
-		o.option("-n --ntasks=N", "how many tasks", getopt.Int(&n.Tasks, 1), o.only(Srun, "NPROCS", "NTASKS")...),
-		o.option("--ntasks-per-node --tasks-per-node=N", "tasks on each node or, with --ntasks, the most on any",
-			getopt.Int(&n.TasksPerNode, 1), o.only(Srun, "NTASKS_PER_NODE")...),
-		o.option("--ntasks-per-gpu=N", "tasks for each GPU", getopt.Int(&o.tasksPerGPU, 1)),
-		o.option("-c --cpus-per-task=N", "CPUs for each task", getopt.Int(&n.CPUsPerTask, 1)).Env(o.only(Srun, "SRUN_CPUS_PER_TASK")...),
-		o.option("--cpus-per-gpu=N", "CPUs for each GPU", getopt.Int(&n.CPUsPerGPU, 1), "CPUS_PER_GPU"),
-		o.option("--mincpus=N", "the fewest CPUs on each node", getopt.Int(&n.MinCPUs, 0)),
+		o.count("-n --ntasks=N", "how many tasks", &n.Tasks, 1, o.only(Srun, "NPROCS", "NTASKS")...),
+		o.count("--ntasks-per-node --tasks-per-node=N", "tasks on each node or, with --ntasks, the most on any", &n.TasksPerNode, 1, o.only(Srun, "NTASKS_PER_NODE")...),
+		o.count("--ntasks-per-gpu=N", "tasks for each GPU", &o.tasksPerGPU, 1),
+		o.count("-c --cpus-per-task=N", "CPUs for each task", &n.CPUsPerTask, 1).Env(o.only(Srun, "SRUN_CPUS_PER_TASK")...),
+		o.count("--cpus-per-gpu=N", "CPUs for each GPU", &n.CPUsPerGPU, 1, "CPUS_PER_GPU"),
+		o.count("--mincpus=N", "the fewest CPUs on each node", &n.MinCPUs, 0),
 		o.option("-O --overcommit", "let a node's tasks share one task's CPUs", getopt.Flag(&n.Overcommit), "OVERCOMMIT"),
-		o.option("--mem=SIZE", "memory on each node, in megabytes or with K, M, G or T; 0 is all of it",
-			o.memory("--mem", api.PerNode), "MEM_PER_NODE"),
-		o.option("--mem-per-cpu=SIZE", "memory for each CPU", o.memory("--mem-per-cpu", api.PerCPU), "MEM_PER_CPU"),
-		o.option("--mem-per-gpu=SIZE", "memory for each GPU", o.memory("--mem-per-gpu", api.PerGPU), "MEM_PER_GPU"),
-		o.option("--tmp=SIZE", "the least scratch disk that each node must have", fixedText("--tmp", getopt.Parsed(&n.TmpDisk, units.ParseMemory))),
+		o.memory("--mem=SIZE", "memory on each node, in megabytes or with K, M, G or T; 0 is all of it", api.PerNode, "MEM_PER_NODE"),
+		o.memory("--mem-per-cpu=SIZE", "memory for each CPU", api.PerCPU, "MEM_PER_CPU"),
+		o.memory("--mem-per-gpu=SIZE", "memory for each GPU", api.PerGPU, "MEM_PER_GPU"),
+		o.strict("--tmp=SIZE", "the least scratch disk that each node must have", getopt.Parsed(&n.TmpDisk, units.ParseMemory)),
 		o.option("-G --gpus=[TYPE:]N", "GPUs for the whole job", getopt.Parsed(&o.gpus, parseGPUs), "GPUS"),
 		o.option("--gpus-per-node=[TYPE:]N", "GPUs on each node", getopt.Parsed(&o.gpusPerNode, parseGPUs), "GPUS_PER_NODE"),
 		o.option("--gpus-per-task=[TYPE:]N", "GPUs for each task", getopt.Parsed(&o.gpusPerTask, parseGPUs), "GPUS_PER_TASK"),
@@ -95,14 +93,15 @@ func (o *Options) placement() []getopt.Option {
 		o.option("-w --nodelist=LIST", "nodes that the job must have, or the path of a file of them", getopt.Parsed(&n.Nodes, Hosts)),
 		o.option("-F --nodefile=FILE", "a file of nodes that the job must have", getopt.Parsed(&n.Nodes, hostFile)),
 		o.option("-x --exclude=LIST", "nodes to keep off, or the path of a file of them", getopt.Parsed(&n.Exclude, Hosts)),
-		o.option("--exclusive[=user|mcs]", "take whole nodes, whatever the value", func(value string) error {
+		o.strict("--exclusive[=user|mcs]", "take whole nodes, whatever the value", func(value string) error {
 			if n.Exclusive = true; value != "" && value != "user" && value != "mcs" && value != "exclusive" && value != "1" {
 				return fmt.Errorf("%.40q is neither user nor mcs", value)
 			}
 			return nil
 		}, "EXCLUSIVE"),
+		o.option("-s --oversubscribe", "undo --exclusive; jobs share nodes, and never cores", getopt.Assign(&n.Exclusive, false)),
 		o.option("--spread-job", "spread the tasks over as many nodes as possible", getopt.Flag(&n.Spread), "SPREAD_JOB"),
-		o.option("-m --distribution=METHOD", "how steps deal tasks to nodes: block, cyclic, plane=N or arbitrary; "+
+		o.strict("-m --distribution=METHOD", "how steps deal tasks to nodes: block, cyclic, plane=N or arbitrary; "+
 			"what follows a colon or comma has no effect", o.setDistribution, "DISTRIBUTION"),
 	}
 }
@@ -160,7 +159,6 @@ func (o *Options) meaningless() []getopt.Option {
 		o.ignore("-k --no-kill[=off]", "a job ends, or is requeued, when it loses a node"),
 		o.ignore("--ntasks-per-core=N", cores, "NTASKS_PER_CORE"),
 		o.ignore("--ntasks-per-socket=N", cores, "NTASKS_PER_SOCKET"),
-		o.ignore("-s --oversubscribe", "jobs share nodes, and never cores"),
 		o.ignore("--power=FLAGS", clocks),
 		o.ignore("--prefer=EXPRESSION", "nodes are picked by --constraint alone"),
 		o.ignore("--profile=TYPE", "usage is not sampled"),

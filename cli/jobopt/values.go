@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"sitebox/cli/console"
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
 	"sitebox/internal/hostlist"
@@ -85,21 +86,23 @@ func parseWarning(text string) (api.Warning, error) {
 	return w, err
 }
 
-// memory sets one of the three kinds of request. A variable gives way to another kind, and takes its place.
-func (o *Options) memory(option string, per api.Per) getopt.Setter {
-	set := fixedText(option, getopt.Parsed(&o.Spec.Need.Memory, units.ParseMemory))
-	return func(value string) error {
+// memory is option for one of the three kinds of request. A variable gives way to another kind, and takes its place.
+func (o *Options) memory(spec, help string, per api.Per, variable string) getopt.Option {
+	option := o.strict(spec, help, getopt.Parsed(&o.Spec.Need.Memory, units.ParseMemory), variable)
+	set := option.Set
+	option.Set = func(value string) error {
 		switch {
 		case o.readingEnv:
 			o.typedMemory = 0
 		case o.typedMemory == 0 || o.typedMemory == per:
 			o.typedMemory = per
 		default:
-			return getopt.Verbatim(errors.New("--mem, --mem-per-cpu, and --mem-per-gpu are mutually exclusive."))
+			return getopt.Verbatim(console.WithStatus(1, errors.New("--mem, --mem-per-cpu, and --mem-per-gpu are mutually exclusive.")))
 		}
 		o.Spec.Need.MemoryPer = per
 		return set(value)
 	}
+	return option
 }
 
 func (o *Options) setDistribution(value string) error {

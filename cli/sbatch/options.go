@@ -13,6 +13,7 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
 	"sitebox/internal/jobenv"
+	"sitebox/internal/wire"
 )
 
 var errHeterogeneous = errors.New("heterogeneous jobs are not supported: submit each part as a job of its own")
@@ -44,14 +45,14 @@ func newOptions(c *console.Console) *options {
 				o.Path(&s.Stdout)).Env("SBATCH_OUTPUT"),
 			getopt.New("-e --error=PATTERN", "a file of its own for standard error", o.Path(&s.Stderr)).Env("SBATCH_ERROR"),
 			getopt.New("-i --input=PATTERN", "the file for standard input", o.Path(&s.Stdin)).Env("SBATCH_INPUT"),
-			getopt.New("--open-mode=append|truncate", "whether to keep what the output files hold",
-				getopt.Parsed(&s.Append, jobopt.ParseOpenMode)).Env("SBATCH_OPEN_MODE"),
+			jobopt.Strict(getopt.New("--open-mode=append|truncate", "whether to keep what the output files hold",
+				getopt.Parsed(&s.Append, jobopt.ParseOpenMode)).Env("SBATCH_OPEN_MODE")),
 			getopt.New("--export-file=FILE", "take the environment from a file, or a descriptor's number, with a NUL after each variable",
 				getopt.String(&o.exportFile)),
 			getopt.New("--get-user-env[=MODE]", "start from the environment of a login shell on the node, whatever the value",
 				getopt.Flag(&o.LoginEnv)).Env("SBATCH_GET_USER_ENV"),
-			getopt.New("--kill-on-invalid-dep=yes|no", "cancel the job once its dependency can never be met",
-				getopt.Parsed(&s.KillOnInvalidDep, jobopt.ParseYes)),
+			jobopt.Strict(getopt.New("--kill-on-invalid-dep=yes|no", "cancel the job once its dependency can never be met",
+				getopt.Parsed(&s.KillOnInvalidDep, jobopt.ParseYes))),
 			getopt.New("--requeue", "let the job run again if its node fails, or by scontrol requeue; the default",
 				getopt.Assign(&s.NoRequeue, false)).Env("SBATCH_REQUEUE"),
 			getopt.New("--no-requeue", "never run the job twice", getopt.Flag(&s.NoRequeue)).Env("SBATCH_NO_REQUEUE"),
@@ -84,8 +85,10 @@ func (o *options) read(text []byte, args []string) error {
 	if err := o.ReadEnv(&o.manual.Command, o.c.LookupEnv); err != nil {
 		return err
 	}
-	if pbs := script.Directives(text, "#PBS"); len(pbs) > 0 && !o.ignorePBS {
-		o.Notice(fmt.Sprintf("line %d: #PBS lines are not read; write them as #SBATCH lines", pbs[0].Line))
+	for _, marker := range []string{"#PBS", "#SLURM"} {
+		if other := script.Directives(text, marker+" -"); len(other) > 0 && !o.ignorePBS {
+			o.Notice(fmt.Sprintf("line %d: %s lines are not read: write them as #SBATCH lines", other[0].Line, marker))
+		}
 	}
 	_, err := o.manual.Parse(args)
 	return err
@@ -96,7 +99,7 @@ func (o *options) readDirectives(text []byte) error {
 	for _, d := range script.Directives(text, "#SBATCH") {
 		if d.Skipped == "" {
 			if err := o.readDirective(d.Text); err != nil {
-				return fmt.Errorf("line %d: %w", d.Line, err)
+				return onLine(d.Line, err)
 			}
 		} else if !warned { // a script that writes other scripts may hold hundreds
 			o.Notice(fmt.Sprintf("line %d: this #SBATCH line does not count, because %s", d.Line, d.Skipped))
@@ -104,6 +107,15 @@ func (o *options) readDirectives(text []byte) error {
 		}
 	}
 	return nil
+}
+
+// onLine names the line in an error: in its hint, if its text is one that programs match.
+func onLine(line int, err error) error {
+	if fixed, ok := errors.AsType[*wire.Error](err); ok {
+		fixed.Hint = fmt.Sprintf("line %d: %s", line, fixed.Hint)
+		return err
+	}
+	return fmt.Errorf("line %d: %w", line, err)
 }
 
 func (o *options) readDirective(line string) error {

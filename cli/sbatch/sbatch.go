@@ -63,7 +63,7 @@ func (o *options) readScript(operands []string) ([]byte, error) {
 	case len(operands) > 0 && operands[0] == ":":
 		return nil, errHeterogeneous
 	case o.wrap != nil && len(operands) > 0:
-		return nil, fmt.Errorf("Script arguments not permitted with --wrap option: %.40q is outside its quotes", operands[0])
+		return nil, console.Hinted("Script arguments not permitted with --wrap option", "%.40q is outside the quotes of --wrap", operands[0])
 	case o.wrap != nil:
 		return []byte(wrapHead + *o.wrap + "\n"), nil
 	case len(operands) == 0:

@@ -36,6 +36,7 @@ func TestNeeds(t *testing.T) {
 	for line, want := range map[string]api.Need{
 		"-N2-4 -n8 -c2 --mem=1.5G":                 {MinNodes: 2, MaxNodes: 4, Tasks: 8, CPUsPerTask: 2, Memory: 1536, MemoryPer: api.PerNode},
 		"-N2-4 --use-min-nodes --exclusive":        {MinNodes: 2, MaxNodes: 2, Exclusive: true},
+		"--exclusive -s":                           {},
 		"-N3 -n1":                                  {MinNodes: 1, MaxNodes: 1, Tasks: 1},
 		"--mem-per-cpu=0":                          {MemoryPer: api.PerNode},
 		"--gres=gpu":                               {GPUsPerNode: 1, GresSpelling: true},
@@ -45,7 +46,7 @@ func TestNeeds(t *testing.T) {
 		"-G2 --ntasks-per-gpu=3":                   {GPUs: 2, Tasks: 6},
 		"-n5 --ntasks-per-gpu=2":                   {GPUs: 3, Tasks: 5},
 		"--tres-per-task=cpu=4,gres/gpu:t4=1":      {CPUsPerTask: 4, GPUsPerTask: 1, GPUType: "t4"},
-		"-w ./hosts -x a1,a2 --hint=nomultithread": {Nodes: "n[3,1,1-2]", Exclude: "a[1-2]"},
+		"-w ./hosts -x a1,a2 --hint=nomultithread": {Nodes: "n[1-3]", Exclude: "a[1-2]"},
 	} {
 		if got := submit(t, clitest.Sample(), line+" --wrap=true").Spec.Need; got != want {
 			t.Errorf("%s needs %+v, want %+v", line, got, want)
@@ -102,14 +103,16 @@ func TestMistakes(t *testing.T) {
 	site := clitest.Sample()
 	site.Input = "#!/bin/sh\n"
 	sbatch.Refuses(t, site, map[string]string{
-		"-t 1h": "Invalid --time specification", "--mem=1 --mem-per-cpu=1": "mutually exclusive", "-N 3-2": "--nodes", "--signal=USR1@x": "--signal",
+		"-t 1h": "Invalid --time specification", "--mem=1 --mem-per-cpu=1": "mutually exclusive", "-N 3-2": "--nodes", "--signal=USR1@x": "Invalid --signal specification",
+		"-n0":           `Invalid numeric value "0" for --ntasks.`,
 		"--gres=fpga:1": "Invalid generic resource", "--gres=gpu:a:1,gpu:b:1": "Invalid generic resource", "-G a:1 --gres=gpu:b:1": "Invalid generic resource",
-		"--reservation=x": "--reservation is not supported", "-n1 : -n2": "heterogeneous", "--wrap=echo hello": "outside its quotes",
+		"--reservation=x": "--reservation is not supported", "-n1 : -n2": "heterogeneous", "--wrap=echo hello": "not permitted with --wrap",
 		"/": "directory", "/dev/zero": "over the limit of 4 MiB", "-F /dev/zero": "over the limit", "-M other": "No cluster 'other'",
 	})
 	for directive, want := range map[string]string{
 		"--partiton=ps": "line 3: unrecognized option '--partiton': did you mean --partition?", "-J my job": "line 3: Invalid directive found in batch script: job",
-		`-J "open`: "line 3: a quotation mark", "-J": "line 3: option '--job-name' requires", "hetjob": "heterogeneous", "--wrap=x": "--wrap belongs",
+		`-J "open`: "line 3: a quotation mark", "-J": "line 3: option '--job-name' requires", "hetjob": "heterogeneous",
+		"-t 1h": "sbatch: error: Invalid --time specification\n", "--wrap=x": "--wrap belongs",
 	} {
 		site.Input = "#!/bin/sh\n\n#SBATCH " + directive + "\n#SBATCH -t 5\n"
 		sbatch.Refuses(t, site, map[string]string{"": want})
@@ -126,7 +129,7 @@ func TestAdviceGoesOnlyToATerminal(t *testing.T) {
 	clitest.Answer(site, api.Submit, wire.Error{Code: wire.Invalid, Lead: "first", Text: "no such node"}.Hintf("the largest has 4"))
 	want := "sbatch: --contiguous has no effect: the network has no known layout\n" +
 		"sbatch: line 5: this #SBATCH line does not count, because it comes after the first command, on line 4\n" +
-		"sbatch: line 3: #PBS lines are not read; write them as #SBATCH lines\n" +
+		"sbatch: line 3: #PBS lines are not read: write them as #SBATCH lines\n" +
 		"sbatch: error: first\nsbatch: error: Batch job submission failed: no such node\nsbatch: the largest has 4\n"
 	if got := sbatch.Run(site); got.Err != want || got.Status != 1 {
 		t.Errorf("got %+v", got)

@@ -4,6 +4,7 @@ package hostlist
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -139,6 +140,13 @@ func Fold(names []string) string {
 		names = names[len(run):]
 	}
 	return strings.Join(out, ",")
+}
+
+// Tidy returns a list with its names sorted, and each once.
+func Tidy(list string) (string, error) {
+	names, err := Expand(list)
+	slices.SortFunc(names, Compare)
+	return Fold(slices.Compact(names)), err
 }
 
 // splitNumber parts a name from the digits that end it, if they can go in a bracket.

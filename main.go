@@ -18,6 +18,7 @@ import (
 	"sitebox/cli/sinfo"
 	"sitebox/cli/site"
 	"sitebox/cli/squeue"
+	"sitebox/cli/ssh"
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
 	"sitebox/internal/verb"
@@ -62,12 +63,14 @@ func verbs() []command {
 		{"status", "show the nodes, what is free, and who schedules", site.Status},
 		{"config", "show or change the cluster's settings", site.Config},
 		{"module", "add software to the cluster's catalogue, or take it out", modules.Manage},
+		{"ssh", "log in to a running job", ssh.Main},
 		{"start", "start this machine's agent in the background", setup.Start},
 		{"stop", "stop this machine's agent; its jobs go on", setup.Stop},
 		{"agent", "run this machine's agent in the foreground", setup.Agent},
 		{"version", "print the release", printVersion},
 		{"help", "explain a command", help},
 		{step.Verb, "", step.Main},
+		{ssh.HelperVerb, "", ssh.Helper},
 	}
 }
 

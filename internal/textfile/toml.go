@@ -41,7 +41,7 @@ func DecodeTOML(data []byte, v any) error {
 		number, _ := malformed.Position()
 		lines := strings.Split(string(text), "\n")
 		line := strings.TrimSpace(lines[min(max(number, 1), len(lines))-1])
-		return fmt.Errorf("line %d, %q: %s", number, line, plainly(malformed, line))
+		return fmt.Errorf("line %d, %.60q: %s", number, line, plainly(malformed, line))
 	}
 	return err
 }
@@ -50,6 +50,9 @@ func DecodeTOML(data []byte, v any) error {
 func plainly(err error, line string) string {
 	if strings.ContainsAny(line, "“”‘’\u00a0") {
 		return `it has curly quotes or no-break spaces: type plain ones`
+	}
+	if strings.Contains(line, "\r") {
+		return "its lines end in carriage returns alone: save it with Unix or Windows line ends"
 	}
 	complaint := strings.TrimPrefix(err.Error(), "toml: ")
 	if m := regexp.MustCompile(`^cannot decode TOML (\w+) into .* of type (\S+)$`).FindStringSubmatch(complaint); m != nil {

@@ -87,6 +87,7 @@ func (l *luaReader) action(name string) func(args []string) error {
 		return l.execute
 	case "source_sh":
 		return needs(2, func(args []string) error {
+			l.budget.left -= programCost
 			return l.sourceScript(args[0], strings.Split(strings.TrimSpace(args[1]), " "))
 		})
 	case "requireFullName":

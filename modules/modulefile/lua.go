@@ -20,8 +20,8 @@ const (
 	maxCalls        = 200
 	maxHeap         = 512 << 20
 	maxString       = 16 << 20
-	// What a message and a program count as, in instructions.
-	messageCost, programCost = 200, 10_000
+	// What one of Lmod's functions, a message and a program count as, in instructions.
+	functionCost, messageCost, programCost = 1000, 200, 30_000
 )
 
 // luaReader gives gopher-lua the functions of Lmod.
@@ -99,7 +99,10 @@ func (l *luaReader) global(state *lua.LState) int {
 		l.undefined = name
 		return 0
 	}
-	return l.give(state.NewFunction(run))
+	return l.give(state.NewFunction(func(state *lua.LState) int {
+		l.budget.left -= functionCost
+		return run(state)
+	}))
 }
 
 // check raises err, if there is one.

@@ -136,6 +136,7 @@ func (t *tclReader) action(name string) (usage string, run func(args []string) e
 	case "source-sh":
 		return "shell script ?argument...?", func(args []string) error {
 			defer func() { t.in.SetArray("env", t.Host.Env()) }()
+			t.in.CountProgram()
 			return t.sourceScript(args[0], args[1:])
 		}
 	case "require-fullname":

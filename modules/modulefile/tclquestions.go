@@ -121,6 +121,7 @@ func (t *tclReader) system(_ *tcl.Interp, args []string) (string, error) {
 	if t.Mode != Loading && t.Mode != Unloading {
 		return "0", nil
 	}
+	t.in.CountProgram()
 	result, err := t.Host.Env().Run([]string{"/bin/sh", "-c", strings.Join(args, " ")}, "", true)
 	fmt.Fprint(t.Messages, result.Stdout)
 	return strconv.Itoa(result.Status), err

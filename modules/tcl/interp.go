@@ -17,6 +17,8 @@ import (
 const (
 	maxSteps     = 3_000_000
 	bytesPerStep = 256 // handling long values counts as more steps
+	hostSteps    = 200 // what a command of the host counts as
+	programSteps = 5000
 	maxDepth     = 1000
 	maxValue     = 16 << 20
 )
@@ -107,6 +109,9 @@ func (in *Interp) Call(words ...string) (string, error) {
 
 // Has reports whether there is a command of that name.
 func (in *Interp) Has(name string) bool { return in.lookup(name) != nil }
+
+// CountProgram counts the running of a program, so that a loop of those ends about as soon as any other.
+func (in *Interp) CountProgram() { in.stepsLeft -= programSteps }
 
 // spend counts one step that handles size bytes.
 func (in *Interp) spend(size int) error {

@@ -53,15 +53,22 @@ func (in *Interp) lookup(name string) Command {
 	}
 	name = strings.TrimPrefix(name, "::")
 	// Switches, where tables would cost every program at start.
-	for _, group := range [...]func(string) Command{variableCommand, controlCommand, in.Host, procCommand, listCommand, textCommand, systemCommand} {
-		if group == nil {
-			continue
-		}
+	for _, group := range [...]func(string) Command{variableCommand, controlCommand, in.hostCommand, procCommand, listCommand, textCommand, systemCommand} {
 		if run := group(name); run != nil {
 			return run
 		}
 	}
 	return nil
+}
+
+func (in *Interp) hostCommand(name string) (run Command) {
+	if in.Host != nil {
+		run = in.Host(name)
+	}
+	if run != nil {
+		in.stepsLeft -= hostSteps
+	}
+	return run
 }
 
 func procCommand(name string) Command {

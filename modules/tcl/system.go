@@ -147,9 +147,6 @@ func cmdExec(in *Interp, args []string) (string, error) {
 	return strings.TrimSuffix(output, "\n"), nil
 }
 
-// stepsPerProgram makes a loop that runs programs end about as soon as any other.
-const stepsPerProgram = 1000
-
 func (in *Interp) runPipeline(p pipeline) (total environ.Result, err error) {
 	total.Stdout = p.redirects["<<"]
 	if name, has := p.redirects["<"]; has {
@@ -158,7 +155,7 @@ func (in *Interp) runPipeline(p pipeline) (total environ.Result, err error) {
 		}
 	}
 	for _, s := range p.stages {
-		in.stepsLeft -= stepsPerProgram
+		in.CountProgram()
 		s.argv[0] = in.path(s.argv[0])
 		result, err := environ.Map(in.Array("env")).Run(s.argv, total.Stdout, s.merge)
 		if err != nil {

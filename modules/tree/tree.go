@@ -118,7 +118,7 @@ func (s *search) anywhere(spec string, ways ...func(dir, spec string) *Module) *
 
 // exact finds a name in dir: as an alias, a file, or a directory of versions.
 func (s *search) exact(dir, name string) *Module {
-	if s.depth++; s.depth > maxLevels {
+	if s.depth++; s.depth > maxLevels && s.err == nil {
 		s.err = fmt.Errorf("%s is more than %d aliases or directories deep: do they go round in a circle?", name, maxLevels)
 	}
 	defer func() { s.depth-- }()

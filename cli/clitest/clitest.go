@@ -90,6 +90,7 @@ func (cmd Command) Run(s *Site, args ...string) Result {
 	c := &console.Console{
 		Name: cmd.Name, In: strings.NewReader(s.Input), Out: bufio.NewWriter(&out), Err: &errs,
 		OutTerminal: s.Terminal, ErrTerminal: s.Terminal, Env: append([]string{"TZ=UTC"}, s.Env...), Agent: s,
+		InAny: func(groups []string) bool { return len(groups) == 0 },
 	}
 	status := c.Run(cmd.Program, args)
 	return Result{out.String(), errs.String(), status}

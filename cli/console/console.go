@@ -11,6 +11,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/user"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -35,6 +38,8 @@ type Console struct {
 	InTerminal, OutTerminal, ErrTerminal bool
 	Env                                  []string
 	Agent                                wire.Caller
+	// InAny reports whether the caller passes a list of groups. Root always does, and anyone passes an empty one.
+	InAny func(groups []string) bool
 
 	clusters []string
 	clock    *clock.Clock
@@ -50,9 +55,20 @@ func Main(name string, args []string, program Program) int {
 	c := &Console{
 		Name: name, In: os.Stdin, Out: bufio.NewWriterSize(os.Stdout, 64<<10), Err: os.Stderr,
 		InTerminal: term.IsTerminal(0), OutTerminal: term.IsTerminal(1), ErrTerminal: term.IsTerminal(2),
-		Env: os.Environ(), Agent: agent,
+		Env: os.Environ(), Agent: agent, InAny: inAny,
 	}
 	return c.Run(program, args)
+}
+
+func inAny(groups []string) bool {
+	if len(groups) == 0 || os.Geteuid() == 0 {
+		return true
+	}
+	own, _ := os.Getgroups() // without them, the main group still counts
+	return slices.ContainsFunc(append(own, os.Getegid()), func(gid int) bool {
+		group, err := user.LookupGroupId(strconv.Itoa(gid))
+		return err == nil && slices.Contains(groups, group.Name)
+	})
 }
 
 // Run runs a program, reports its error, and returns its exit status.

@@ -17,8 +17,8 @@ import (
 )
 
 type control struct {
-	c                             *console.Console
-	details, oneLine, quiet, json bool
+	c                                  *console.Console
+	all, details, oneLine, quiet, json bool
 	// leaving ends the reading of verbs.
 	leaving bool
 }
@@ -54,8 +54,8 @@ func (s *control) manual() *console.Manual {
 				getopt.New("-d --details", "add what a job holds on each node, and a node's GPUs in use", getopt.Flag(&s.details)),
 				getopt.New("-o --oneliner", "print each record on one line", getopt.Flag(&s.oneLine)),
 				getopt.New("-Q --quiet", "say nothing where there is nothing to show", getopt.Flag(&s.quiet)),
-				getopt.Ignore("-a --all", "no partition is hidden"),
-				getopt.Ignore("--hide", "no partition is hidden"),
+				getopt.New("-a --all", "add the partitions that are closed to your groups", getopt.Flag(&s.all)).Env("SCONTROL_ALL"),
+				getopt.New("--hide", "leave them out; the default", getopt.Assign(&s.all, false)),
 				getopt.Ignore("-F --future", "no node is declared before it joins"),
 				getopt.Ignore("-v --verbose", "there is no more to tell"),
 				getopt.Refuse("-u --uid=USER", "a request is its sender's; use sudo -u"),

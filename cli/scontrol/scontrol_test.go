@@ -99,7 +99,7 @@ func TestUpdatePartitionTriesAgain(t *testing.T) {
 
 func TestVerbsFromInput(t *testing.T) {
 	site := clitest.Sample()
-	site.Input = "update NodeName=all State=DOWN Reason='power cut'\r\n\nupdate job 7 NumTasks=2\nnonsense\nping\nquit\nversion\n"
+	site.Input = "update NodeName=all State=DOWN Reason='\"power cut\"'\r\n\nupdate job 7 NumTasks=2\nnonsense\nping\nquit\nversion\n"
 	got := scontrol.Run(site)
 	change := clitest.Sent(t, site, api.UpdateNodes)[0]
 	if got.Out != "Slurmctld(primary) at n1 is UP\n" || got.Status != 1 || len(change.Nodes) != 3 || *change.Reason != "power cut" {

@@ -163,7 +163,9 @@ func (s *control) showNodes(site api.SiteInfo, list string) error {
 }
 
 func (s *control) showPartitions(site api.SiteInfo, name string) error {
-	partitions := slices.DeleteFunc(view.Partitions(site), func(p view.Partition) bool { return name != "" && p.Name != name })
+	partitions := slices.DeleteFunc(view.Partitions(site), func(p view.Partition) bool {
+		return p.Name != name && (name != "" || !s.all && !s.c.InAny(p.AllowGroups))
+	})
 	if len(partitions) == 0 && name != "" {
 		return s.notFound("Partition", name)
 	}

@@ -142,14 +142,22 @@ func (ps *pairs) takePartition(verb, wanted string) (string, error) {
 func nodeKeys(c *api.NodeChange) keys {
 	return keys{
 		{"State", "DRAIN (start no more jobs), DOWN (end them too), UNDRAIN or RESUME", getopt.Parsed(&c.State, parseNodeAction)},
-		{"Reason", "why; DRAIN and DOWN need one", change(&c.Reason, getopt.String)},
-		{"Comment", "a note", change(&c.Comment, getopt.String)},
+		{"Reason", "why; DRAIN and DOWN need one", changeBy(&c.Reason, unquoted)},
+		{"Comment", "a note", changeBy(&c.Comment, unquoted)},
 		{"Features,AvailableFeatures,ActiveFeatures", "what --constraint can ask for", change(&c.Features, getopt.List)},
 		{"Weight", "the lightest node is used first", change(&c.Weight, count)},
 		{"Gres,CpuBind,NodeAddr,NodeHostName", "a node finds these for itself", nil},
 		{"Extra", "use Comment", nil},
 		{"ResumeAfter", "resume the node by hand", nil},
 	}
+}
+
+// unquoted drops the quotes that scripts put round a node's text, for fear of a second shell.
+func unquoted(text string) (string, error) {
+	if len(text) > 1 && text[0] == '"' && strings.HasSuffix(text, `"`) {
+		return text[1 : len(text)-1], nil
+	}
+	return text, nil
 }
 
 func parseNodeAction(text string) (api.NodeAction, error) {

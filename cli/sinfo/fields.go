@@ -61,9 +61,7 @@ func partitionFields() table.Fields[group] {
 			return p.Name + strings.Repeat("*", view.Bit(p.Default))
 		}),
 		of("%R PartitionName", "PARTITION", "the partition", func(p view.Partition) string { return p.Name }),
-		of("%a Available", "AVAIL", "its state: up, down, drain or inact", func(p view.Partition) string {
-			return strings.TrimSuffix(string(p.State), "ive")
-		}),
+		of("%a Available", "AVAIL", "its state: up, down, drain or inactive", func(p view.Partition) string { return string(p.State) }),
 		of("%l Time", "TIMELIMIT", "the longest time limit", func(p view.Partition) string { return limit(p.MaxTime, "infinite") }).
 			By(func(g group) int64 { return int64(g.partition.Limit()) }),
 		of("%L DefaultTime", "DEFAULTTIME", "the limit of a job that names none", func(p view.Partition) string { return limit(p.DefaultTime, "n/a") }).

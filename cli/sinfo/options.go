@@ -18,8 +18,8 @@ type options struct {
 
 	partitions, nodes []string
 	// states holds alternatives, each of which a node must meet in full.
-	states           [][]stateTest
-	dead, responding bool
+	states                [][]stateTest
+	all, dead, responding bool
 
 	format                                 table.Format
 	order                                  string
@@ -49,8 +49,8 @@ func (o *options) manual() *console.Manual {
 			getopt.String(&o.order)).Env("SINFO_SORT"),
 		getopt.New("-h --noheader", "leave the heads out", getopt.Flag(&o.noHeads)),
 		getopt.New("-i --iterate=SECONDS", "list again at this interval", getopt.Int(&o.interval, 1)),
-		getopt.Ignore("-a --all", "no partition is hidden"),
-		getopt.Ignore("--hide", "no partition is hidden"),
+		getopt.New("-a --all", "add the partitions that are closed to your groups", getopt.Flag(&o.all)).Env("SINFO_ALL"),
+		getopt.New("--hide", "leave them out; the default", getopt.Assign(&o.all, false)),
 		getopt.Ignore("-F --future", "no node is declared before it joins"),
 		getopt.Ignore("--noconvert", "sizes are always in megabytes"),
 		getopt.Ignore("-v --verbose", "there is no more to tell"),

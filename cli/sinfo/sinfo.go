@@ -83,14 +83,14 @@ func (o *options) usualFormat() string {
 	switch {
 	case o.summary:
 		return "%#P %.5a %.10l %.16F %N"
-	case o.reasons && o.long:
-		return "%20E %12U %19H %6t %N"
-	case o.reasons:
-		return "%20E %9u %19H %N"
 	case o.byNode && o.long:
 		return "%#N %.6D %.#P %.11T %#c %.8z %.6m %.8d %.6w %.8f %20E"
 	case o.byNode:
 		return "%#N %.6D %.#P %6t"
+	case o.reasons && o.long:
+		return "%20E %12U %19H %6t %N"
+	case o.reasons:
+		return "%20E %9u %19H %N"
 	case o.long:
 		return "%#P %.5a %.10l %.10s %.4r %.8h %.10g %.6D %.11T %.11i %N"
 	}
@@ -118,10 +118,7 @@ func (o *options) group(site api.SiteInfo, fields fieldSets, layout table.Layout
 		}
 		return &groups[places[key]]
 	}
-	for _, p := range view.Partitions(site) {
-		if len(o.partitions) > 0 && !slices.Contains(o.partitions, p.Name) {
-			continue
-		}
+	for _, p := range o.chosenPartitions(site) {
 		nodes := slices.DeleteFunc(slices.Clone(p.Members), func(n view.Node) bool { return !o.wants(n) })
 		if len(nodes) == 0 && len(ofPartition) > 0 && !o.byNode && !o.reasons {
 			place(describe(group{partition: p}, ofPartition), p)
@@ -141,6 +138,15 @@ func (o *options) group(site api.SiteInfo, fields fieldSets, layout table.Layout
 		groups[i].nodes = slices.Compact(groups[i].nodes)
 	}
 	return groups
+}
+
+func (o *options) chosenPartitions(site api.SiteInfo) []view.Partition {
+	return slices.DeleteFunc(view.Partitions(site), func(p view.Partition) bool {
+		if len(o.partitions) > 0 {
+			return !slices.Contains(o.partitions, p.Name)
+		}
+		return !o.all && !o.c.InAny(p.AllowGroups)
+	})
 }
 
 // shown returns those of fields that the layout has.

@@ -37,6 +37,12 @@ func TestNodeOutOfReach(t *testing.T) {
 	sinfo.Prints(t, site, map[string]string{"-hd -o %N␣%T␣%C␣%e": "n10 idle* 0/0/8/8 N/A\n", "-hR -o %N␣%E": "n10 Not responding\nn2 new disk\n", "-hr -o %N": "n[1-2]\n"})
 }
 
+func TestClosedPartitionIsHidden(t *testing.T) {
+	site := clitest.Sample()
+	site.Info.Settings.Partitions[1].AllowGroups = []string{"others"}
+	sinfo.Prints(t, site, map[string]string{"-ho %R": "main\n", "-aho %R": "main\ngpu\n", "-p gpu -ho %g": "others\n"})
+}
+
 func TestMistakes(t *testing.T) {
 	sinfo.Refuses(t, clitest.Sample(), map[string]string{"-t sleepy": `"sleepy" is not one of`, "gpu": "put -p before", "-n n[": "brackets"})
 }

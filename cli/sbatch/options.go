@@ -16,6 +16,8 @@ import (
 	"sitebox/internal/wire"
 )
 
+const maxDirectives = 500
+
 var errHeterogeneous = errors.New("heterogeneous jobs are not supported: submit each part as a job of its own")
 
 type options struct {
@@ -95,15 +97,20 @@ func (o *options) read(text []byte, args []string) error {
 }
 
 func (o *options) readDirectives(text []byte) error {
-	warned := false
-	for _, d := range script.Directives(text, "#SBATCH") {
-		if d.Skipped == "" {
-			if err := o.readDirective(d.Text); err != nil {
-				return onLine(d.Line, err)
-			}
-		} else if !warned { // a script that writes other scripts may hold hundreds
-			o.Notice(fmt.Sprintf("line %d: this #SBATCH line does not count, because %s", d.Line, d.Skipped))
-			warned = true
+	directives := script.Directives(text, "#SBATCH")
+	skipped := func(d script.Directive) bool { return d.Skipped != "" }
+	if i := slices.IndexFunc(directives, skipped); i >= 0 { // only the first: a script that writes others may hold hundreds
+		o.Notice(fmt.Sprintf("line %d: this #SBATCH line does not count, because %s", directives[i].Line, directives[i].Skipped))
+	}
+	if directives = slices.DeleteFunc(directives, skipped); len(directives) > maxDirectives {
+		return fmt.Errorf("the script has %d #SBATCH lines, over the limit of %d", len(directives), maxDirectives)
+	}
+	for _, d := range directives {
+		if len(d.Text) > api.MaxSpec {
+			return fmt.Errorf("line %d is over the limit of %d KiB for an #SBATCH line", d.Line, api.MaxSpec>>10)
+		}
+		if err := o.readDirective(d.Text); err != nil {
+			return onLine(d.Line, err)
 		}
 	}
 	return nil

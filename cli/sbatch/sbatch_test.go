@@ -117,6 +117,10 @@ func TestMistakes(t *testing.T) {
 		site.Input = "#!/bin/sh\n\n#SBATCH " + directive + "\n#SBATCH -t 5\n"
 		sbatch.Refuses(t, site, map[string]string{"": want})
 	}
+	site.Input = "#!/bin/sh\n" + strings.Repeat("#SBATCH -t 5\n", maxDirectives+1)
+	sbatch.Refuses(t, site, map[string]string{"": "over the limit of 500"})
+	site.Input = "#!/bin/sh\n#SBATCH -J " + strings.Repeat("x", api.MaxSpec)
+	sbatch.Refuses(t, site, map[string]string{"": "line 2 is over the limit"})
 	site.Env = []string{"HUGE=" + strings.Repeat("x", api.MaxEnvironment)}
 	sbatch.Refuses(t, site, map[string]string{"--wrap=true": "the largest is HUGE"})
 }
@@ -127,8 +131,8 @@ func TestAdviceGoesOnlyToATerminal(t *testing.T) {
 	sbatch.Prints(t, site, map[string]string{"": "Submitted batch job 42\n", "--parsable -M all": "42;lab\n", "-Q": ""})
 	site.Terminal = true
 	clitest.Answer(site, api.Submit, wire.Error{Code: wire.Invalid, Lead: "first", Text: "no such node"}.Hintf("the largest has 4"))
-	want := "sbatch: --contiguous has no effect: the network has no known layout\n" +
-		"sbatch: line 5: this #SBATCH line does not count, because it comes after the first command, on line 4\n" +
+	want := "sbatch: line 5: this #SBATCH line does not count, because it comes after the first command, on line 4\n" +
+		"sbatch: --contiguous has no effect: the network has no known layout\n" +
 		"sbatch: line 3: #PBS lines are not read: write them as #SBATCH lines\n" +
 		"sbatch: error: first\nsbatch: error: Batch job submission failed: no such node\nsbatch: the largest has 4\n"
 	if got := sbatch.Run(site); got.Err != want || got.Status != 1 {

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC1091
+# shellcheck shell=sh disable=SC1091,SC3041
 # dash reads this because it was started as an interactive shell. It is one no longer when the script begins.
 {
 	set +i

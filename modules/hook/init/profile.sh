@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC1091,SC2016,SC3045
+# shellcheck shell=sh disable=SC1091,SC2016,SC3044,SC3045
 # Gives sh, bash or zsh the module command, and puts the catalogue on MODULEPATH.
 _sitebox_new=@ROOT@
 _sitebox_path=:${MODULEPATH-}:

@@ -119,6 +119,24 @@ func (a *allocation) await(ctx context.Context, start bool) (list api.JobList, e
 	return list, err
 }
 
+// finish gives the job back after what it was for. If a node was ending it already,
+// as for its time limit, that node's word must reach the scheduler first.
+func (a *allocation) finish(l *launch, exit api.Exit, failure error) {
+	if l.jobEnding > 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), l.jobEnding)
+		defer cancel()
+		_, _ = a.await(ctx, false)
+	}
+	if failure != nil {
+		exit = api.Exit{Code: 1}
+	}
+	if l.forced {
+		a.end(api.JobControl{Action: api.Cancel})
+	} else {
+		a.end(api.JobControl{Action: api.Finish, Exit: exit})
+	}
+}
+
 // end gives the job back. If that fails, the agent cancels it once this process has gone.
 func (a *allocation) end(how api.JobControl) {
 	how.Filter.Jobs = []api.Ref{{ID: a.id}}

@@ -26,6 +26,8 @@ type launch struct {
 	layout api.Layout
 	// forced says that a signal to this command ended the step.
 	forced bool
+	// jobEnding is how long a node said that it might take to end the job, if one did.
+	jobEnding time.Duration
 }
 
 // create has the job's first node make the step, and waits for room.

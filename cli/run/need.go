@@ -88,6 +88,9 @@ func (s *srun) distribution(asked api.Need) (api.StepNeed, error) {
 	words := strings.Split(strings.ToLower(s.Distribution), ",")
 	need.Pack = slices.Contains(words, "pack")
 	method, _, _ := strings.Cut(words[0], ":")
+	if method == "" && asked.Nodes == "" && s.c.Getenv("SLURM_HOSTFILE") != "" {
+		method = "arbitrary"
+	}
 	switch method, size, _ := strings.Cut(method, "="); method {
 	case "cyclic":
 		need.Plane = 1

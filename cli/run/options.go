@@ -78,10 +78,10 @@ func (s *srun) placeOptions() []getopt.Option {
 func (s *srun) streamOptions() []getopt.Option {
 	o := &s.step
 	return []getopt.Option{
-		getopt.New("-i --input=MODE", "give standard input to all tasks, none or one rank, or read a file", getopt.String(&o.stdin)).Env("SLURM_STDINMODE"),
+		getopt.New("-i --input=MODE", "give standard input to all tasks, none or one rank, or read a file", s.Path(&o.stdin)).Env("SLURM_STDINMODE"),
 		getopt.New("-o --output=MODE", "show the output of all tasks, none or one rank, or write a file: "+
-			"with %t, %n or %N, one for each task or node, on that node", getopt.String(&o.stdout)).Env("SLURM_STDOUTMODE"),
-		getopt.New("-e --error=MODE", "the same for standard error, which otherwise follows --output", getopt.String(&o.stderr)).Env("SLURM_STDERRMODE"),
+			"with %t, %n or %N, one for each task or node, on that node", s.Path(&o.stdout)).Env("SLURM_STDOUTMODE"),
+		getopt.New("-e --error=MODE", "the same for standard error, which otherwise follows --output", s.Path(&o.stderr)).Env("SLURM_STDERRMODE"),
 		getopt.New("--open-mode=append|truncate", "whether to keep what the output files hold",
 			getopt.Parsed(&o.appendOutput, jobopt.ParseOpenMode)).Env("SLURM_OPEN_MODE"),
 		getopt.New("-l --label", "start each line with its task's rank", getopt.Flag(&o.label)).Env("SLURM_LABELIO"),

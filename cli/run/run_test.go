@@ -49,6 +49,7 @@ func TestWhatAStepInherits(t *testing.T) {
 		{job + "SLURM_GPUS_PER_TASK=2 SLURM_CPUS_PER_TASK=4", "-n2 /opt/bin/orted", step{Need: need{Tasks: 2}, Overlap: true}},
 		{job + "SLURM_DISTRIBUTION=plane SLURM_DIST_PLANESIZE=3", "x", step{Need: need{Tasks: 8}, Plane: 3}},
 		{job, "-m arbitrary -w b,a,b -n2 x", step{Need: need{Tasks: 2, Nodes: "b,a"}, Arbitrary: []string{"b", "a"}}},
+		{job + "SLURM_HOSTFILE=testdata/hosts", "-n3 x", step{Need: need{Tasks: 3, Nodes: "b,b,a"}, Arbitrary: []string{"b", "b", "a"}}},
 		{"SLURM_JOB_ID=6 SLURM_NTASKS=8 SLURM_CPUS_PER_TASK=4", "--jobid=7 x", step{}},
 	} {
 		s := newSrun(&console.Console{Env: strings.Fields(c.env), Err: io.Discard})

@@ -98,17 +98,31 @@ func (s *salloc) main(args []string) error {
 		return err
 	}
 	var exit api.Exit
+	var shell launch
 	if len(argv) == 0 {
-		exit, err = s.runShell(a, job.Context)
+		exit, err = s.runShell(&shell, a, job.Context)
 	} else {
 		exit, err = s.runCommand(a, job.Context, argv)
 	}
-	if err != nil {
-		exit = api.Exit{Code: 1}
-	}
 	s.infof("Relinquishing job allocation %d", a.id)
-	a.end(api.JobControl{Action: api.Finish, Exit: exit})
+	a.finish(&shell, exit, err)
 	return cmp.Or(err, console.Exit(exit.Status()))
+}
+
+// Shell holds a job while the user's shell runs on its first node, as salloc does with no command.
+// It calls queued if the job has to wait, and started before the shell starts.
+func Shell(c *console.Console, o *jobopt.Options, job api.Submission, queued, started func(api.JobID)) (api.Exit, error) {
+	s := &salloc{command: command{Options: o, c: c}}
+	s.catchSignals()
+	a, err := s.allocate(job, "the job did not start", queued)
+	if err != nil {
+		return api.Exit{}, err
+	}
+	started(a.id)
+	var shell launch
+	exit, err := s.runShell(&shell, a, job.Context)
+	a.finish(&shell, exit, err)
+	return exit, err
 }
 
 func (s *salloc) nameJob(spec *api.Spec, argv []string) {
@@ -122,10 +136,10 @@ func (s *salloc) nameJob(spec *api.Spec, argv []string) {
 }
 
 // runShell runs the user's shell on the job's first node, as a step that leaves all of the job to others.
-func (s *salloc) runShell(a *allocation, inherited api.Context) (api.Exit, error) {
+func (s *salloc) runShell(l *launch, a *allocation, inherited api.Context) (api.Exit, error) {
 	inherited.Args = []string{cmp.Or(s.c.Getenv("SHELL"), "/bin/sh")}
 	s.immediate = 0
-	l := &launch{
+	*l = launch{
 		cmd: &s.command, stepOptions: stepOptions{pty: s.c.InTerminal}, job: a.job, name: "interactive", interactive: true,
 		need:  api.StepNeed{Need: api.Need{Tasks: 1, Nodes: a.job.Shares[0].Node}, Overlap: true},
 		tasks: api.Tasks{Context: inherited, Dir: a.job.Spec.WorkDir, DirChosen: s.Spec.WorkDir != "", MPI: api.MPINone},

@@ -145,7 +145,7 @@ func broadcast(ctx context.Context, c *console.Console, job *api.Job, nodes []st
 	})
 	for buffer := make([]byte, 1<<20); err == nil; {
 		var n int
-		if n, err = file.Read(buffer); err == io.EOF {
+		if n, err = file.Read(buffer); errors.Is(err, io.EOF) {
 			return onEach(ctx, nodes, func(i int) error { return exchange(conns[i], []byte{}) })
 		} else if err == nil {
 			err = onEach(ctx, nodes, func(i int) error { return conns[i].Send(buffer[:n]) })

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -131,7 +131,9 @@ func (s *session) hear(e event) {
 	case e.Notice != "" && s.failure == nil:
 		fmt.Fprintln(s.cmd.c.Err, console.Clean(e.Notice))
 	case e.Stopping != 0 && !s.announced:
-		s.announced = true
+		if s.announced = true; e.JobEnding {
+			s.jobEnding = e.Stopping
+		}
 		s.cmd.infof("Job step aborted: Waiting up to %d seconds for job step to finish.", int(e.Stopping.Seconds()))
 	case e.Gather != nil:
 		s.gathers.add(e.from.index, *e.Gather)

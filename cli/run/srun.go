@@ -117,14 +117,7 @@ func (s *srun) runAlone(l *launch, args, argv []string) error {
 	}
 	s.immediate, s.Spec.TimeLimit = 0, 0 // they were the job's
 	exit, err := s.runStep(l, argv)
-	switch {
-	case l.forced:
-		a.end(api.JobControl{Action: api.Cancel})
-	case err != nil:
-		a.end(api.JobControl{Action: api.Finish, Exit: api.Exit{Code: 1}})
-	default:
-		a.end(api.JobControl{Action: api.Finish, Exit: exit})
-	}
+	a.finish(l, exit, err)
 	return cmp.Or(err, console.Exit(exit.Status()))
 }
 

@@ -36,6 +36,8 @@ type FromHost struct {
 	Gather   *Gather       `cbor:"7,keyasint,omitempty"`
 	// Abort asks srun to end the whole step, and to exit with that status.
 	Abort *int `cbor:"8,keyasint,omitempty"`
+	// JobEnding goes with Stopping, unless it is only the step that ends.
+	JobEnding bool `cbor:"10,keyasint,omitempty"`
 	// Done comes last.
 	Done bool `cbor:"9,keyasint,omitempty"`
 }

@@ -25,19 +25,19 @@ type Group struct {
 	V1 bool `cbor:",omitempty"`
 }
 
-// Own returns the caller's group, in the newest hierarchy in which it can make
-// others, as it finds by making and removing one with the given name.
-func Own(trial string) Group {
+// Usable returns the caller's own groups in which it can make others, as it finds by making and
+// removing one with the given name. The newest hierarchy's comes first, and the zero Group last.
+func Usable(trial string) (groups []Group) {
 	memberships, _ := os.ReadFile("/proc/self/cgroup")
 	mounts, _ := os.ReadFile("/proc/self/mountinfo")
 	for _, v1 := range []bool{false, true} {
 		own := locate(string(memberships), string(mounts), v1)
 		child := own.Child(trial)
 		if own.Dir != "" && unix.Access(own.file("cgroup.procs"), unix.W_OK) == nil && child.Make() == nil && child.Remove() == nil {
-			return own
+			groups = append(groups, own)
 		}
 	}
-	return Group{}
+	return append(groups, Group{})
 }
 
 // locate finds a process's directory from its cgroup and mountinfo files.

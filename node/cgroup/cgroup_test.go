@@ -25,16 +25,17 @@ func TestLocate(t *testing.T) {
 }
 
 func TestKillEndsWhatHasForkedAway(t *testing.T) {
-	memberships, _ := os.ReadFile("/proc/self/cgroup")
-	mounts, _ := os.ReadFile("/proc/self/mountinfo")
-	tried := false
-	for _, v1 := range []bool{false, true} {
-		group := locate(string(memberships), string(mounts), v1).Child(fmt.Sprint("sitebox-test-", os.Getpid()))
+	name := fmt.Sprint("sitebox-test-", os.Getpid())
+	usable := Usable(name)
+	if len(usable) == 1 {
+		t.Skip("making a cgroup needs root or delegation")
+	}
+	for _, own := range usable[:len(usable)-1] {
+		group := own.Child(name)
 		inner := group.Child("made-by-the-job")
-		if group.Dir == "" || inner.Make() != nil {
-			continue
+		if err := inner.Make(); err != nil {
+			t.Fatal(err)
 		}
-		tried = true
 		script := `echo 0 >"$0"; for n in 1 2 3; do setsid sleep 600 & done`
 		if err := exec.Command("sh", "-ec", script, inner.file("cgroup.procs")).Run(); err != nil {
 			t.Error(err)
@@ -48,8 +49,5 @@ func TestKillEndsWhatHasForkedAway(t *testing.T) {
 				t.Fatalf("%s still has %v", group.Dir, group.PIDs())
 			}
 		}
-	}
-	if !tried {
-		t.Skip("making a cgroup needs root or delegation")
 	}
 }

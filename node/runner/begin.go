@@ -52,6 +52,9 @@ func (j *job) setUp(cluster string) (err error) {
 	if err := j.offerSSH(); err != nil {
 		return err
 	}
+	if err := j.speakDialect(cluster); err != nil {
+		return err
+	}
 	_, _, j.Stderr = jobenv.Streams(&j.Job)
 	j.Started = api.At(time.Now())
 	j.Clock.set(true)

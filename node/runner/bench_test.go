@@ -49,7 +49,10 @@ func newBench(t testing.TB) *bench {
 
 func (b *bench) open() {
 	dir := sitedir.Dir(filepath.Join(b.work, "node"))
-	r, err := Open(Config{Dir: dir, Node: "n1", Scratch: dir.Scratch(), Peers: neighbours{}, Log: slog.New(slog.NewTextHandler(b.t.Output(), nil))})
+	r, err := Open(Config{
+		Dir: dir, Node: "n1", Scratch: dir.Scratch(), Peers: neighbours{},
+		Members: func() []string { return []string{"n3"} }, Log: slog.New(slog.NewTextHandler(b.t.Output(), nil)),
+	})
 	if err != nil {
 		b.t.Fatal(err)
 	}

@@ -33,10 +33,10 @@ type ending struct {
 func (j *job) endWithScript(script *supervisor.Process) {
 	switch result := script.Wait(); {
 	case result.Lost && j.Boot != j.r.boot:
-		j.endAtOnce(api.Lost, j.r.cfg.Node+" was restarted")
+		j.lose(j.r.cfg.Node+" was restarted")
 	case result.Lost:
 		script.KillStrays()
-		j.endAtOnce(api.Lost, j.r.cfg.Node+": the job's supervisor was killed")
+		j.lose(j.r.cfg.Node+": the job's supervisor was killed")
 	case result.Failure != "":
 		j.Ending = &ending{Cause: api.NeverStarted, Detail: j.r.cfg.Node + ": " + result.Failure}
 	default:
@@ -45,8 +45,9 @@ func (j *job) endWithScript(script *supervisor.Process) {
 	}
 }
 
-func (j *job) endAtOnce(cause api.Cause, detail string) {
-	j.Ending = &ending{Cause: cause, Detail: detail, Cut: true}
+// lose ends the job at once, as one that may be run again.
+func (j *job) lose(detail string) {
+	j.Ending = &ending{Cause: api.Lost, Detail: detail, Cut: true}
 	j.update()
 }
 

@@ -38,7 +38,7 @@ func canMount() bool {
 	return err == nil && p.Wait().Failure == ""
 }
 
-// connect has the names of the job's nodes resolve to their cluster addresses, and steers its libraries onto that network.
+// connect has the names of nodes resolve to their cluster addresses, and steers the job's libraries onto that network.
 func (j *job) connect() error {
 	own, known := j.r.cfg.Peers.Address(j.r.cfg.Node)
 	if !known {
@@ -46,7 +46,11 @@ func (j *job) connect() error {
 	}
 	var hosts []fabric.Host
 	var peers []netip.Addr
-	for i, node := range append(j.Job.Nodes(), j.Job.User.Node) {
+	nodes := j.Job.Nodes()
+	if members := j.r.cfg.Members; members != nil {
+		nodes = append(nodes, members()...)
+	}
+	for i, node := range append(nodes, j.Job.User.Node) {
 		if address, ok := j.r.cfg.Peers.Address(node); ok {
 			hosts = append(hosts, fabric.Host{Name: node, Address: address})
 			if i < len(j.Job.Shares) {

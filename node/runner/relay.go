@@ -61,6 +61,14 @@ func (r *Runner) caller(node string) wire.Caller {
 	return r.cfg.Peers.Client(node)
 }
 
+// checkKnown keeps the agent from setting up a client for any name that a command may send.
+func (r *Runner) checkKnown(node string) error {
+	if _, known := r.cfg.Peers.Address(node); !known && node != r.cfg.Node {
+		return api.Unreachable("%s has not heard from %.64q", r.cfg.Node, node)
+	}
+	return nil
+}
+
 type self struct{ r *Runner }
 
 func (s self) Call(ctx context.Context, req wire.Request) (wire.Raw, error) {
@@ -147,8 +155,11 @@ func (r *Runner) relayCreate(ctx context.Context, req wire.Request, request api.
 	if err != nil {
 		return api.Layout{}, err
 	}
-	const longestName, mostTies = 256, 16
-	if len(request.Key)+len(request.Node) > longestName || r.ties.Count(holder) > mostTies {
+	if err := r.checkKnown(request.Node); err != nil {
+		return api.Layout{}, err
+	}
+	const longestKey, mostTies = 256, 16
+	if len(request.Key) > longestKey || r.ties.Count(holder) > mostTies {
 		return api.Layout{}, wire.Errorf(wire.Invalid, "a process may have %d steps, with keys of a few bytes", mostTies)
 	}
 	r.tie(holder, "step "+request.Key, held{User: req.User, Step: &request.StepKey})
@@ -163,6 +174,9 @@ func (r *Runner) relayCreate(ctx context.Context, req wire.Request, request api.
 }
 
 func (r *Runner) relayEnd(ctx context.Context, req wire.Request, key api.StepKey) (wire.None, error) {
+	if err := r.checkKnown(key.Node); err != nil {
+		return wire.None{}, err
+	}
 	_, err := api.EndStep.Call(ctx, as{req.User, "", r.caller(key.Node)}, key)
 	if holder, alive := proc.Identify(req.PID); err == nil && alive {
 		r.ties.Untie(holder, "step "+key.Key)
@@ -173,6 +187,9 @@ func (r *Runner) relayEnd(ctx context.Context, req wire.Request, key api.StepKey
 func relayStream[In targeted](r *Runner, local *wire.Mux, method wire.StreamMethod[In]) {
 	method.Handle(local, func(ctx context.Context, req wire.Request, in In) (func(*wire.Conn), error) {
 		if node := in.To().Node; node != r.cfg.Node {
+			if err := r.checkKnown(node); err != nil {
+				return nil, err
+			}
 			far, err := r.cfg.Peers.Client(node).Stream(ctx, req)
 			return spliceTo(far, unanswered(err))
 		}

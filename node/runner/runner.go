@@ -45,6 +45,8 @@ type Config struct {
 	Node    string
 	Scratch string
 	Peers   Peers
+	// Members, if set, names the cluster's machines. Those names resolve inside a job, as its own nodes' always do.
+	Members func() []string
 	// Scheduler waits out elections, and takes a request's User as given.
 	Scheduler wire.Caller
 	Log       *slog.Logger
@@ -85,7 +87,7 @@ func Open(cfg Config) (*Runner, error) {
 		jobs: map[api.Attempt]*job{}, news: map[api.Attempt]bool{}, changed: notify.NewBell(),
 	}
 	r.ctx, r.stop = context.WithCancel(context.Background())
-	r.cgroup = cgroup.Own(r.groupName("trial"))
+	r.cgroup = cgroup.Usable(r.groupName("trial"))[0]
 	allowLockedMemory()
 	if err := sshconfig.InstallShims(r.shims()); err != nil {
 		return nil, err

@@ -248,9 +248,9 @@ func TestNodeNamesResolveInsideAJob(t *testing.T) {
 	if !b.canMount {
 		t.Skip("a mount namespace needs root")
 	}
-	o := b.order(`getent -s files hosts n2 "$(uname -n)" | cut -d" " -f1`)
+	o := b.order(`getent -s files hosts n2 n3 "$(uname -n)" | cut -d" " -f1`)
 	b.Apply(o)
-	if b.expectEnd(o, api.Exited, api.Exit{}); b.read("out") != "127.0.9.2\n127.0.9.1\n" {
+	if b.expectEnd(o, api.Exited, api.Exit{}); b.read("out") != "127.0.9.2\n127.0.9.3\n127.0.9.1\n" {
 		t.Errorf("got %q", b.read("out"))
 	}
 }

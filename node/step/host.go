@@ -68,7 +68,7 @@ func (h *host) accept(listener net.Listener) {
 		conn.Close()
 		if command := greeting.Command; command != nil {
 			if command.Stop {
-				h.link.Send(api.FromHost{Stopping: h.KillWait + 2*time.Second})
+				h.link.Send(api.FromHost{Stopping: h.KillWait + 2*time.Second, JobEnding: !command.Now})
 			}
 			h.commands <- *command
 		}

@@ -154,15 +154,22 @@ func TestRootConfinesAndThenLetsGo(t *testing.T) {
 		t.Skip("needs root")
 	}
 	name := fmt.Sprint("sitebox-test-", os.Getpid())
+	for _, own := range cgroup.Usable(name) {
+		confine(t, own.Child(name), name)
+	}
+}
+
+func confine(t *testing.T, group cgroup.Group, name string) {
 	plan := shell(`id -u; id -G; head -c 5 /etc/hosts; echo; grep -c ` + name + ` /proc/self/cgroup /proc/$PPID/cgroup -h; kill -9 $PPID 2>/dev/null || echo spared`)
 	plan.Account = &account.Account{UID: 4321, GID: 4322, Groups: []uint32{4322, 4323}}
 	plan.Binds = []Bind{{From: "/etc/passwd", To: "/etc/hosts"}}
-	plan.Cgroup = cgroup.Own(name).Child(name)
+	plan.Cgroup = group
 	must(0, plan.Cgroup.Make())
 	p, out := start(plan)
 	got := string(must(io.ReadAll(out)))
 	p.Wait()
-	if want := "4321\n4322 4323\nroot:\n1\n0\nspared\n"; got != want || plan.Cgroup.Remove() != nil {
+	member := min(1, len(group.Dir)) // the last group is none
+	if want := fmt.Sprintf("4321\n4322 4323\nroot:\n%d\n0\nspared\n", member); got != want || plan.Cgroup.Remove() != nil {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -3,8 +3,13 @@
 package steps
 
 import (
+	"path/filepath"
 	"testing"
+	"time"
 
+	"sitebox/internal/api"
+	"sitebox/internal/client"
+	"sitebox/internal/sitedir"
 	"sitebox/test/site"
 )
 
@@ -74,9 +79,22 @@ func TestOptions(t *testing.T) {
 		s.Run("scontrol suspend " + job + "; scancel " + job)
 		s.Await("squeue -h", "")
 	})
+	t.Run("an srun that runs out of time is a TIMEOUT", func(t *testing.T) {
+		s := within(shared, t)
+		srun := background(t, s.Command("exec srun -N2 -J late sh -c 'touch up.$SLURM_PROCID; exec sleep 600' 2>said"))
+		s.Await("ls up.* | wc -l", "2")
+		agent := client.New(sitedir.Dir(filepath.Join(s.Dir, "n1"))) // no command gives a limit of less than a minute
+		defer agent.Close()
+		shorten := api.JobControl{Action: api.Update, Filter: api.Filter{Names: []string{"late"}}, Change: api.JobChange{TimeLimit: new(time.Second)}}
+		if failures, err := api.Control.Call(t.Context(), agent, shorten); err != nil || len(failures) > 0 {
+			t.Fatal(failures, err)
+		}
+		_ = srun.Wait()
+		s.Expect("squeue -h -t all -n late -o %T; grep -c 'DUE TO TIME LIMIT' said", "TIMEOUT\n1")
+	})
 	t.Run("a step counts what its tasks used", func(t *testing.T) {
 		s := within(shared, t)
 		job := s.Submit(`--wait -o out -n2 --wrap 'srun true; srun dd if=/dev/zero of=/dev/null bs=64M count=1'`)
-		s.Expect("sacct -nP --units=M -j "+job+" -o JobID,MaxRSS | awk -F'|' '/\\.[01]/ { print int($2 / 8) }' | xargs", "0 8")
+		s.Expect("sacct -nP --units=M -j "+job+" -o JobID,MaxRSS | awk -F'|' '$1 ~ /[.][01]/ { print int($2 / 8) }' | xargs", "0 8")
 	})
 }

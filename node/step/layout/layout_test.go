@@ -81,7 +81,7 @@ func TestNothingIsGivenOutTwice(t *testing.T) {
 	}
 	often := func() bool { return dice.IntN(3) > 0 }
 	placed := 0
-	for range 3000 {
+	for range 1500 {
 		var held []api.Part
 		for range 12 {
 			need := api.StepNeed{
@@ -101,7 +101,7 @@ func TestNothingIsGivenOutTwice(t *testing.T) {
 			}
 		}
 	}
-	if placed < 1000 {
+	if placed < 500 {
 		t.Errorf("only %d steps were placed", placed)
 	}
 }

@@ -149,6 +149,8 @@ type JobChange struct {
 	MailUser  *string        `cbor:",omitempty"`
 	MailType  *[]string      `cbor:",omitempty"`
 	Requeue   *bool          `cbor:",omitempty"`
+	Nice      *int           `cbor:",omitempty"`
+	Priority  *int           `cbor:",omitempty"`
 	Throttle  *int           `cbor:",omitempty"`
 	TimeLimit *time.Duration `cbor:",omitempty"`
 	// TimeDelta is added to the time limit.
@@ -163,8 +165,6 @@ type JobChange struct {
 	Begin      *Time          `cbor:",omitempty"`
 	Deadline   *Time          `cbor:",omitempty"`
 	TimeMin    *time.Duration `cbor:",omitempty"`
-	Nice       *int           `cbor:",omitempty"`
-	Priority   *int           `cbor:",omitempty"`
 	WorkDir    *string        `cbor:",omitempty"`
 	Stdin      *string        `cbor:",omitempty"`
 	Stdout     *string        `cbor:",omitempty"`

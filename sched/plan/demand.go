@@ -72,14 +72,15 @@ func (d *Demand) countNodes() error {
 		n.MinNodes = divideUp(n.GPUs, n.GPUsPerNode)
 		n.MaxNodes = n.MinNodes
 	}
-	if n.MaxNodes > 0 && len(d.required) > n.MaxNodes {
+	most := min(cmp.Or(n.MaxNodes, math.MaxInt), cmp.Or(n.Tasks, math.MaxInt))
+	if len(d.required) > most {
 		d.only, d.required = d.required, nil // a longer list is one to choose from
 	}
 	d.minNodes = max(1, min(n.MinNodes, cmp.Or(n.Tasks, math.MaxInt)), len(d.required))
 	if n.Tasks > 0 && n.TasksPerNode > 0 {
 		d.minNodes = max(d.minNodes, divideUp(n.Tasks, n.TasksPerNode))
 	}
-	d.maxNodes = min(cmp.Or(n.MaxNodes, math.MaxInt), cmp.Or(n.Tasks, math.MaxInt), cmp.Or(n.GPUs, math.MaxInt))
+	d.maxNodes = min(most, cmp.Or(n.GPUs, math.MaxInt))
 	d.greedy = n.MaxNodes > n.MinNodes || n.Spread && n.Tasks > 0
 	if d.minNodes > d.maxNodes {
 		return badNodeCount("the job needs at least %d nodes, but its nodes, tasks or GPUs allow at most %d", d.minNodes, d.maxNodes)

@@ -177,7 +177,7 @@ func (d *Demand) gather(required, others []offer) []offer {
 func (d *Demand) deal(site *Site, chosen []offer) []seat {
 	slices.SortFunc(chosen, func(a, b offer) int { return cmp.Compare(a.node, b.node) })
 	fewest, _ := d.tasksPerNode()
-	tasks := shareOut(d.need.Tasks, fewest, chosen, d.need.Spread, func(o offer) int { return o.tasks })
+	tasks := shareOut(d.need.Tasks, fewest, chosen, d.need.Spread || d.need.Overcommit, func(o offer) int { return o.tasks })
 	gpus := shareOut(d.need.GPUs, min(1, d.need.GPUs), chosen, true, func(o offer) int { return o.gpus })
 	seats := make([]seat, len(chosen))
 	for i, o := range chosen {

@@ -76,7 +76,7 @@ func (p *pass) optionsIn(part *Partition, spec *api.Spec, d *Demand) (options []
 	}
 	limit := TimeLimit(spec, part.Partition)
 	if spec.Deadline != 0 {
-		limit = min(limit, spec.Deadline.Sub(p.now).Truncate(time.Second))
+		limit = min(limit, time.Duration(spec.Deadline.Unix()-p.now.Unix())*time.Second)
 	}
 	reason = BadConstraints
 	for _, nodes := range d.candidates(p.site, part) {
@@ -84,7 +84,7 @@ func (p *pass) optionsIn(part *Partition, spec *api.Spec, d *Demand) (options []
 		if d.fitIdle(p.site, up) != nil {
 			options = append(options, option{part.Name, limit, up})
 		} else if d.fitIdle(p.site, nodes) != nil {
-			reason = NodeNotAvailable + ", UnavailableNodes:" + p.site.unavailable(nodes)
+			reason = d.unavailable(p.site, nodes)
 		}
 	}
 	return options, reason
@@ -97,12 +97,17 @@ func (s *Site) partition(name string) *Partition {
 	return nil
 }
 
-func (s *Site) unavailable(nodes []int) string {
+// unavailable is the reason for a job that needs nodes that are out of service.
+// Some workflow tools cancel a job for NodeNotAvailable, so that is only for nodes asked for by name.
+func (d *Demand) unavailable(site *Site, nodes []int) string {
 	var names []string
-	for _, n := range nodes {
-		if !s.Nodes[n].Up {
-			names = append(names, s.Nodes[n].Name)
+	for _, index := range nodes {
+		if n := &site.Nodes[index]; !n.Up && d.required[n.Name] {
+			names = append(names, n.Name)
 		}
 	}
-	return hostlist.Fold(names)
+	if names == nil {
+		return NodesDown
+	}
+	return NodeNotAvailable + ", UnavailableNodes:" + hostlist.Fold(names)
 }

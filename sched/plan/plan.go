@@ -37,6 +37,7 @@ const (
 	PartitionNodeLimit = "PartitionNodeLimit"
 	BadConstraints     = "BadConstraints"
 	NodeNotAvailable   = "ReqNodeNotAvail"
+	NodesDown          = "Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority partitions"
 )
 
 // Site is what there is to give out.

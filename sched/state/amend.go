@@ -56,6 +56,7 @@ func (s *State) amendment(job api.Job, c *api.JobChange, req Request) (Amendment
 	set(&spec.Comment, c.Comment)
 	set(&spec.MailUser, c.MailUser)
 	set(&spec.MailType, c.MailType)
+	set(&spec.Nice, c.Nice)
 	if c.Requeue != nil {
 		spec.NoRequeue = !*c.Requeue
 	}
@@ -82,7 +83,7 @@ func (s *State) amendment(job api.Job, c *api.JobChange, req Request) (Amendment
 	}
 	replanned := cmp.Or(
 		set(&spec.Partitions, c.Partitions), set(&spec.Account, c.Account), set(&spec.QOS, c.QOS), set(&spec.WCKey, c.WCKey),
-		set(&spec.Begin, c.Begin), set(&spec.Deadline, c.Deadline), set(&spec.TimeMin, c.TimeMin), set(&spec.Nice, c.Nice),
+		set(&spec.Begin, c.Begin), set(&spec.Deadline, c.Deadline), set(&spec.TimeMin, c.TimeMin),
 		set(&spec.WorkDir, c.WorkDir), set(&spec.Stdin, c.Stdin), set(&spec.Stdout, c.Stdout), set(&spec.Stderr, c.Stderr),
 		set(&spec.Need, c.Need), c.Dependency != nil)
 	if replanned && !a.Waiting {

@@ -66,7 +66,8 @@ func (s *State) control(c *api.JobControl, user api.User) {
 		switch c.Action {
 		case api.Cancel:
 			r = s.narrow(r, ref)
-			s.end(r, api.Cancelled, func() { r.CancelledBy, r.Again = &user.UID, false })
+			waitedFor := r.view(s.now, nil).Reason
+			s.end(r, api.Cancelled, func() { r.CancelledBy, r.Again, r.Reason = &user.UID, false, waitedFor })
 		case api.HoldJob, api.HoldForUser:
 			s.hold(s.narrow(r, ref), holdBy(user, c.Action, r.Hold))
 		case api.Release:
@@ -98,7 +99,7 @@ func holdBy(user api.User, action api.Action, before api.Hold) api.Hold {
 // hold keeps a job from starting. On one that runs, it takes effect if the job is requeued.
 func (s *State) hold(r *record, by api.Hold) {
 	s.change(r, func() {
-		r.Hold, r.Priority = by, 0
+		r.Hold, r.Priority, r.RequeueHeld = by, 0, false
 		s.markEligible(r)
 	})
 }
@@ -128,6 +129,7 @@ func (s *State) requeue(r *record, ref api.Ref, hold bool) *wire.Error {
 	r = s.narrow(r, ref)
 	if hold {
 		s.hold(r, max(r.Hold, api.HeldByUser))
+		r.RequeueHeld = true
 	}
 	switch {
 	case r.active():

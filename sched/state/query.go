@@ -62,6 +62,8 @@ func (r *record) view(now api.Time, waits Waits) api.Job {
 	job := r.Job
 	switch {
 	case r.State != api.Pending:
+	case r.Hold != 0 && r.RequeueHeld:
+		job.Reason = "job requeued in held state"
 	case r.Hold == api.HeldByUser:
 		job.Reason = "JobHeldUser"
 	case r.Hold == api.HeldByAdmin:

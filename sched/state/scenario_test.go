@@ -85,7 +85,7 @@ func (s *story) tell() {
 		case api.Running:
 			var parts []string
 			for _, share := range j.Shares {
-				parts = append(parts, strings.TrimSuffix(fmt.Sprintf("%s cpus=%s mem=%d gpus=%s", share.Node, share.CPUs, share.Memory, share.GPUs), " gpus="))
+				parts = append(parts, strings.TrimSuffix(fmt.Sprintf("%s tasks=%d cpus=%s mem=%d gpus=%s", share.Node, share.Tasks, share.CPUs, share.Memory, share.GPUs), " gpus="))
 			}
 			news = "runs on " + strings.Join(parts, ", ")
 		default:
@@ -177,6 +177,7 @@ func (s *story) submission(o options) api.Submission {
 	if o["deadline"] != "" {
 		spec.Deadline = s.now.Add(o.span("deadline"))
 	}
+	_, spec.Need.Overcommit = o["overcommit"]
 	_, spec.NoRequeue = o["no-requeue"]
 	return api.Submission{Spec: spec, Array: o["array"], Dependency: o["after"]}
 }

@@ -80,6 +80,8 @@ type record struct {
 	Again bool `cbor:"103,keyasint,omitempty"`
 	// Lost is the attempt that went missing with its node, until its replacement starts.
 	Lost *api.Job `cbor:"104,keyasint,omitempty"`
+	// RequeueHeld means that the job's hold, if it has one, came with a requeue.
+	RequeueHeld bool `cbor:"105,keyasint,omitempty"`
 
 	class *plan.Class
 }

@@ -18,7 +18,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"golang.org/x/term"
 
@@ -36,8 +35,11 @@ func root(dir sitedir.Dir) hook.Root { return hook.Root(dir.Path("modules")) }
 
 // Main is `modulecmd SHELL VERB ...`. It returns the exit status.
 func Main(args []string) int {
-	if len(args) > 2 && args[0] == hook.ExecAs {
-		return execAs(args[1], args[2], args[3:])
+	if is, err := hook.Serve(args); err != nil {
+		fmt.Fprintln(os.Stderr, "sitebox:", err)
+		return 127
+	} else if is {
+		return 0
 	}
 	width, _, err := term.GetSize(int(os.Stderr.Fd()))
 	if err != nil || width == 0 {
@@ -47,16 +49,6 @@ func Main(args []string) int {
 		Env: environ.List(os.Environ()).Map(), Stdout: os.Stdout, Stderr: os.Stderr, Width: width,
 		Node: func() hook.Root { return root(sitedir.Find()) },
 	}.Run(args)
-}
-
-// execAs becomes a program that believes it is called name. It returns only if that fails.
-func execAs(name, program string, args []string) int {
-	path, err := environ.List(os.Environ()).Map().LookPath(program)
-	if err == nil {
-		err = syscall.Exec(path, append([]string{name}, args...), os.Environ())
-	}
-	fmt.Fprintf(os.Stderr, "%s: cannot run %s: %v\n", name, program, err)
-	return 127
 }
 
 // Manage is `sitebox module VERB ...`. It returns the exit status.

@@ -126,7 +126,11 @@ func TestJobsRunAsTheyWould(t *testing.T) {
 		n.write(".tcshrc", "echo tcshrc\n")
 		own := []string{"ENV=/mine", "ZDOTDIR=" + n.home + "/zsh", "BASH_ENV=" + n.write("bashenv", "echo bashenv")}
 		scripts := map[string][]string{
-			"tcsh": {"echo $0 $#argv $argv\nno-such-command\nif (1) then\n  exit 3\nendif\necho after\n", "kill -TERM $$\nsleep 9\n", "echo $unset\necho after\n"},
+			"tcsh": {
+				"echo $0 $#argv $argv\nno-such-command\nif (1) then\n  exit 3\nendif\necho after\n", "kill -TERM $$\nsleep 9\n", "echo $unset\necho after\n",
+				"source " + n.write("faulty", "echo $unset\necho unreached\n") + "\necho after $status\n",
+				"cat $0:q\nset n = 0\nagain:\n@ n++\nif ($n < 3) goto again\necho $n $?_S\n",
+			},
 			"fish": {"echo (status filename) $argv (status line-number)\nexit 3\n"},
 		}[shell]
 		if scripts == nil {
@@ -144,8 +148,9 @@ func TestJobsRunAsTheyWould(t *testing.T) {
 }
 
 func TestTracingShowsOnlyTheScript(t *testing.T) {
+	need(t, "tcsh")
 	n := newNode(t)
-	for _, script := range []string{"#!/bin/sh -x\necho $-\n", "#!/bin/bash -x\necho $-\n"} {
+	for _, script := range []string{"#!/bin/sh -x\necho $-\n", "#!/bin/bash -x\necho $-\n", "#!/bin/tcsh -x\necho hi\n", "#!/bin/tcsh -efx\nfalse\necho hi\n"} {
 		n.expect(n.job(script), n.bare(script))
 	}
 }

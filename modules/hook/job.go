@@ -10,11 +10,8 @@ import (
 	"sitebox/modules/environ"
 )
 
-// ExecAs is the first argument that makes modulecmd run a program under another name: NAME PROGRAM ARG...
-const ExecAs = "exec-as"
-
 // Prepare returns how to start a script, whose path is argv[0], so that module exists in it.
-// The script itself is never changed, so $0 and line numbers stay as they were.
+// The script must be the job's own copy. It keeps its name, its text and its line numbers.
 // Given no script, it only brings the environment up to date for this node.
 func (r Root) Prepare(script []byte, argv, variables []string) (newArgv, newVariables []string) {
 	env := environ.List(slices.Clone(variables))
@@ -42,12 +39,7 @@ func (r Root) Prepare(script []byte, argv, variables []string) (newArgv, newVari
 			argv = slices.Concat(line.program, line.flags, []string{"--rcs"}, argv)
 		}
 	case "tcsh":
-		// tcsh has no hook at all. It sources the script, and takes $0 from the name that it is run under.
-		const command = `source "$SITEBOX_MODULES/init/functions.csh"; source $0:q`
-		if !line.has('b') {
-			line.flags = append(line.flags, "-b")
-		}
-		argv = slices.Concat([]string{r.path("modulecmd"), ExecAs, argv[0], line.program[len(line.program)-1], "-c", command}, line.flags, argv[1:])
+		argv = r.prepareCsh(line, argv, &env)
 	case "fish":
 		argv = slices.Concat(line.program, []string{"-C", "source $SITEBOX_MODULES/init/functions.fish"}, line.flags, argv)
 	}
@@ -88,6 +80,7 @@ func lend(env *environ.List, name, value string) {
 
 // shebang is a script's first line.
 type shebang struct {
+	text    string
 	program []string // the interpreter, after env if that finds it
 	flags   []string
 	shell   string // the interpreter's real name
@@ -109,7 +102,7 @@ func readShebang(script []byte) shebang {
 		words = []string{rest}
 	}
 	if filepath.Base(program) != "env" {
-		return shebang{[]string{program}, words, realName(program)}
+		return shebang{string(first), []string{program}, words, realName(program)}
 	}
 	if split, ok := strings.CutPrefix(rest, "-S"); ok && !strings.ContainsAny(split, `'"\$#`) {
 		words = strings.Fields(split)
@@ -117,7 +110,7 @@ func readShebang(script []byte) shebang {
 	if len(words) == 0 || strings.Contains(words[0], "=") {
 		return shebang{}
 	}
-	return shebang{[]string{program, words[0]}, words[1:], realName(words[0])}
+	return shebang{string(first), []string{program, words[0]}, words[1:], realName(words[0])}
 }
 
 // realName tells which shell sh or csh is. It follows only the system's links, never a user's.

@@ -82,6 +82,21 @@ func TestWithdrawSparesWhatTheUserChose(t *testing.T) {
 	}
 }
 
+func TestWhatANodeAdds(t *testing.T) {
+	first := Local{Offered: []string{"a_include=1", "b_include=1"}, TmpDir: "/one", Bin: "/own", HasGPUs: true}
+	second := Local{Offered: []string{"a_include=2"}, Fixed: []string{"CUDA_VISIBLE_DEVICES=3"}, TmpDir: "/two", Bin: "/own", HasGPUs: true}
+	check := func(env []string, want string) {
+		t.Helper()
+		if got := strings.Join(slices.Sorted(slices.Values(Unset(env, suppliedVariable))), " "); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	script := first.Apply([]string{"TMPDIR=/home", "PATH=/bin", "b_exclude=x", "CUDA_VISIBLE_DEVICES=0"})
+	check(script, "CUDA_VISIBLE_DEVICES= PATH=/own:/bin TMPDIR=/one a_include=1 b_exclude=x")
+	check(second.Apply(script), "CUDA_VISIBLE_DEVICES=3 PATH=/own:/bin TMPDIR=/two a_include=2 b_exclude=x")
+	check(second.Apply(Set(script, "TMPDIR=/mine", "a_include=mine")), "CUDA_VISIBLE_DEVICES=3 PATH=/own:/bin TMPDIR=/mine a_include=mine b_exclude=x")
+}
+
 func TestExpand(t *testing.T) {
 	at := Place{Step: 0, Task: 3, Node: "n2", NodeID: 1}
 	for pattern, want := range map[string]string{

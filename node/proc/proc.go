@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,15 +21,22 @@ type ID struct {
 	Start uint64
 }
 
+// Places among the fields that stat returns.
+const state, threads, start = 0, 17, 19
+
+// stat returns the fields of /proc/PID/stat that follow the command's name, or nil if there is no such process.
+func stat(pid int) []string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:])); len(fields) > start {
+		return fields
+	}
+	return nil
+}
+
 // Identify returns the ID of the living process with that number.
 func Identify(pid int) (id ID, alive bool) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if err != nil {
-		return ID{}, false
-	}
-	const state, threads, start = 0, 17, 19 // counted from the field after the command's name
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= start || fields[state] == "Z" && fields[threads] == "1" {
+	fields := stat(pid)
+	if fields == nil || fields[state] == "Z" && fields[threads] == "1" {
 		return ID{}, false
 	}
 	ticks, err := strconv.ParseUint(fields[start], 10, 64)
@@ -103,21 +111,42 @@ func Signal(pids []int, signal unix.Signal) {
 	}
 }
 
+// Continue sends SIGCONT to processes that are listed parents first. It takes the
+// children first, so that no shell wakes to find its child stopped.
+func Continue(pids []int) {
+	for _, pid := range slices.Backward(pids) {
+		_ = unix.Kill(pid, unix.SIGCONT)
+	}
+}
+
 // Overtake sends SIGSTOP or SIGKILL to the processes that list returns, and
 // then to those that they forked meanwhile, until there are no new ones.
 func Overtake(list func() []int, signal unix.Signal) {
-	const rounds = 100 // against a process that cannot be signalled and keeps forking
-	seen := map[int]bool{}
-	for range rounds {
-		before := len(seen)
-		for _, pid := range list() {
-			if !seen[pid] {
-				seen[pid] = true
-				_ = unix.Kill(pid, signal)
-			}
-		}
-		if len(seen) == before {
+	deadline := time.Now().Add(5 * time.Second) // against a process that cannot be signalled and keeps forking
+	for seen := map[int]bool{}; ; {
+		fresh := slices.DeleteFunc(list(), func(pid int) bool { return seen[pid] })
+		Signal(fresh, signal)
+		if len(fresh) == 0 || time.Now().After(deadline) {
 			return
+		}
+		for _, pid := range fresh {
+			seen[pid] = true
+		}
+		if signal == unix.SIGSTOP { // SIGKILL cuts a fork short, but SIGSTOP lets it finish
+			awaitStop(fresh)
+		}
+	}
+}
+
+// awaitStop waits only a while, since one in vfork or on a dead file server may never stop.
+func awaitStop(pids []int) {
+	deadline := time.Now().Add(500 * time.Millisecond)
+	for _, pid := range pids {
+		for time.Now().Before(deadline) {
+			if fields := stat(pid); fields == nil || fields[state] != "R" && fields[state] != "D" {
+				break
+			}
+			time.Sleep(200 * time.Microsecond)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"syscall"
 	"time"
 
@@ -54,7 +55,7 @@ func (j *job) lose(detail string) {
 func (j *job) endGently(cause api.Cause, state api.State, detail string) {
 	j.Ending = &ending{Cause: cause, Detail: detail, Cut: true, Reason: reasonFor(state), Deadline: uptime() + j.KillWait}
 	j.update()
-	if j.runsScript() {
+	if j.runsScript() && j.Stderr != os.DevNull {
 		j.writeNotice()
 	}
 	j.terminate()

@@ -182,11 +182,9 @@ func (j *job) follow(order *api.Job) {
 func (j *job) pause(paused bool) {
 	if paused {
 		proc.Overtake(j.pids, syscall.SIGSTOP)
-		return
+	} else {
+		proc.Continue(j.pids())
 	}
-	pids := j.pids()
-	slices.Reverse(pids) // so that no shell finds its child stopped
-	proc.Signal(pids, syscall.SIGCONT)
 }
 
 func (j *job) pids() (pids []int) {

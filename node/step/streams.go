@@ -17,7 +17,7 @@ type streams struct {
 }
 
 func (s *streams) connect(t *task) (err error) {
-	t.plan.Files, t.shared = make([]*os.File, 3), map[*os.File]bool{}
+	t.plan.Files, t.kept = make([]*os.File, 3), map[*os.File]bool{}
 	if s.spec.Terminal != nil && t.rank == 0 {
 		return s.connectTerminal(t)
 	}
@@ -37,6 +37,7 @@ func (s *streams) connectTerminal(t *task) error {
 		return fmt.Errorf("open a terminal: %w", err)
 	}
 	t.terminal, t.stdin, t.plan.Terminal, t.plan.Files = master, master, true, []*os.File{slave, slave, slave}
+	t.kept[slave] = true // or else a task that redirects all three streams would be hung up on
 	t.outputs = []*output{{from: master, send: s.host.sendStdout, eager: true}}
 	t.resize(*s.spec.Terminal)
 	return nil
@@ -61,7 +62,7 @@ func (s *streams) input(t *task) (theirs *os.File, err error) {
 func (s *streams) output(t *task, stream api.TaskStream, send func([]byte), terminal bool) (*os.File, error) {
 	if stream.Pattern != "" {
 		file, err := s.create(s.path(t, stream.Pattern))
-		if t.shared[file] = true; err != nil || !s.spec.Label && !terminal {
+		if t.kept[file] = true; err != nil || !s.spec.Label && !terminal {
 			return file, err
 		}
 		send = s.writerTo(file)

@@ -26,7 +26,7 @@ type task struct {
 	stdin    *os.File // the host's end, if srun feeds it
 	terminal *os.File
 	outputs  []*output
-	shared   map[*os.File]bool // those of plan.Files that other tasks have too
+	kept     map[*os.File]bool // those of plan.Files that stay open as long as the host
 
 	result supervisor.Result
 
@@ -69,7 +69,7 @@ func (t *task) run() {
 // closeFiles lets go of the task's ends, so that its end is seen at the other.
 func (t *task) closeFiles() {
 	for _, file := range t.plan.Files {
-		if !t.shared[file] {
+		if !t.kept[file] {
 			file.Close()
 		}
 	}

@@ -212,14 +212,17 @@ func (p *Process) Signal(signal syscall.Signal) {
 	proc.Signal(p.PIDs(), signal)
 }
 
-// Terminate sends SIGCONT and SIGTERM to all. From then on, what the process
+// Terminate sends SIGTERM and SIGCONT to all. From then on, what the process
 // leaves behind is waited for and not killed, so the caller must follow with SIGKILL.
 func (p *Process) Terminate() {
-	if pids := p.PIDs(); len(pids) > 0 {
-		_ = unix.Kill(p.supervisor.PID, unix.SIGTERM)
-		proc.Signal(pids, unix.SIGCONT)
-		proc.Signal(pids, unix.SIGTERM)
+	if !p.supervisor.Alive() {
+		return
 	}
+	_ = unix.Kill(p.supervisor.PID, unix.SIGTERM)
+	p.Signal(unix.SIGSTOP) // or else a child that is forked meanwhile would hear nothing
+	pids := p.PIDs()
+	proc.Signal(pids, unix.SIGTERM)
+	proc.Continue(pids)
 }
 
 // KillStrays kills the process group of a process whose supervisor has just been lost.

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -98,6 +99,20 @@ func TestTerminateLetsChildrenTidyUp(t *testing.T) {
 	p.Terminate()
 	if rest := string(must(io.ReadAll(out))); rest != "tidied\n" || p.Wait().Exit.Signal != int(syscall.SIGTERM) {
 		t.Errorf("got %q, %+v", rest, p.Wait())
+	}
+}
+
+func TestTerminateReachesChildrenBeingForked(t *testing.T) {
+	for range 10 {
+		p, out := start(shell("echo up; for n in 1 2 3 4 5 6 7 8 9; do sleep 600 & done; wait"))
+		must(out.ReadString('\n'))
+		p.Terminate()
+		select {
+		case <-p.Done():
+		case <-time.After(time.Minute):
+			p.Signal(syscall.SIGKILL)
+			t.Fatal("a child was missed")
+		}
 	}
 }
 

@@ -91,6 +91,10 @@ func TestTerminals(t *testing.T) {
 		term.press("\x03", "ready:")
 		term.press("exit 5\r", "exit 5\r\nrestored")
 	})
+	t.Run("a task that lets go of its terminal", func(t *testing.T) {
+		term := openTerminal(within(shared, t), t, `srun --pty sh -c 'exec sleep 0.3 <&- >&- 2>&-'; echo "exit $?"`).watch()
+		term.press("", "exit 0")
+	})
 	t.Run("a hang-up frees the job", func(t *testing.T) {
 		s := within(shared, t)
 		for _, command := range []string{"srun --pty sh -c", "srun sh -c", "salloc sh -c"} {

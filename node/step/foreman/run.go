@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"sitebox/internal/api"
@@ -49,12 +50,16 @@ func (f *Foreman) start(e entry) *run {
 
 func (r *run) follow() {
 	ctx := r.f.ctx
-	r.onEach(func(p *part) { p.start(ctx, r.Layout) })
-	close(r.started)
-	if r.failure() != nil {
-		r.command(nil)
-	}
-	r.onEach(func(p *part) { p.await(ctx) })
+	var answered atomic.Int64
+	r.onEach(func(p *part) { // a node that is away must not keep commands from the others
+		if p.start(ctx, r.Layout); p.failure != nil {
+			r.command(nil)
+		}
+		if answered.Add(1) == int64(len(r.parts)) {
+			close(r.started)
+		}
+		p.await(ctx)
+	})
 	if ctx.Err() != nil {
 		return
 	}

@@ -6,6 +6,7 @@
 //	world  the step's ranks, and when to give up waiting for one
 //	pmi    PMI-1 and PMI-2, for MPICH and its descendants
 //	pmix   PMIx, for Open MPI
+//	gate   a port that only the user's own processes can use
 //	sshd   the SSH server inside a job, for launchers and programs that log in to its nodes
 package mpi
 
@@ -13,12 +14,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"os"
 
 	"golang.org/x/sys/unix"
 
 	"sitebox/internal/api"
 	"sitebox/internal/jobenv"
+	"sitebox/mpi/gate"
 	"sitebox/mpi/pmi"
 	"sitebox/mpi/pmix"
 	"sitebox/mpi/world"
@@ -27,7 +30,8 @@ import (
 // Server serves the tasks of a step on one node.
 type Server struct {
 	world *world.World
-	pmi   *pmi.Server // nil if it is not offered
+	pmi   *pmi.Server
+	port  net.Listener // if set, PMI is served here and not on a descriptor
 	pmix  *pmix.Server
 	ctx   context.Context // ends with Close
 	stop  context.CancelFunc
@@ -40,17 +44,18 @@ func Serve(w *world.World, kind string, env []string, tmpDir string) (*Server, e
 	if err != nil {
 		return nil, fmt.Errorf("serve PMIx (--mpi=none does without): %w", err)
 	}
-	s := &Server{world: w, pmix: x}
+	s := &Server{world: w, pmi: pmi.New(w), pmix: x}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	// A lone task is often a shell or a build, whose programs would all share the one socket. MPICH needs none to run alone.
-	if w.Size() > 1 || kind == api.MPIPMI2 {
-		s.pmi = pmi.New(w)
-	}
 	if kind == api.MPIPMIx {
-		if err := x.Start(); err != nil {
-			s.Close()
-			return nil, err
-		}
+		err = x.Start()
+	}
+	// A lone task is often a shell or a build, which runs many programs, and a descriptor would serve only one.
+	if err == nil && w.Size() == 1 && kind != api.MPIPMI2 {
+		s.port, err = gate.Listen(func(conn net.Conn) { pmi.New(w).Serve(s.ctx, 0, conn) })
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
 	}
 	return s, nil
 }
@@ -59,14 +64,16 @@ func Serve(w *world.World, kind string, env []string, tmpDir string) (*Server, e
 // if there is one, must become the task's descriptor fd, and is the caller's to close.
 func (s *Server) Connect(rank int, env []string, fd int) (newEnv []string, socket *os.File, err error) {
 	variables := jobenv.Variables(s.pmix.Variables(rank))
-	if s.pmi != nil {
-		if socket, err = s.pair(rank); err != nil {
-			return nil, nil, err
-		}
+	variables.Add(rank, "PMI_RANK")
+	variables.Add(s.world.Size(), "PMI_SIZE")
+	variables.Add(s.world.Name(), "PMI_JOBID")
+	if s.port != nil {
+		variables.Add(s.port.Addr(), "PMI_PORT")
+		variables.Add(rank, "PMI_ID")
+	} else if socket, err = s.pair(rank); err == nil {
 		variables.Add(fd, "PMI_FD")
-		variables.Add(rank, "PMI_RANK")
-		variables.Add(s.world.Size(), "PMI_SIZE")
-		variables.Add(s.world.Name(), "PMI_JOBID")
+	} else {
+		return nil, nil, err
 	}
 	for _, variable := range variables { // another launcher's
 		env = jobenv.Unset(env, jobenv.Name(variable))
@@ -94,4 +101,7 @@ func (s *Server) pair(rank int) (*os.File, error) {
 func (s *Server) Close() {
 	s.stop()
 	s.pmix.Close()
+	if s.port != nil {
+		s.port.Close()
+	}
 }

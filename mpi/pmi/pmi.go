@@ -44,7 +44,7 @@ type session struct {
 	second bool // it speaks PMI-2 now
 }
 
-// Serve answers a rank until its connection or ctx ends. A rank that talks nonsense ends the step.
+// Serve answers a rank until its connection or ctx ends. One that talks nonsense ends the step, if others may wait for it.
 func (s *Server) Serve(ctx context.Context, rank int, conn io.ReadWriter) {
 	first := make([]byte, 1) // most tasks never speak, and need no buffer
 	if _, err := io.ReadFull(conn, first); err != nil {
@@ -58,7 +58,7 @@ func (s *Server) Serve(ctx context.Context, rank int, conn io.ReadWriter) {
 			_, err = io.WriteString(conn, reply)
 		}
 	}
-	if _, nonsense := errors.AsType[protocolError](err); nonsense {
+	if _, nonsense := errors.AsType[protocolError](err); nonsense && s.world.Size() > 1 {
 		s.world.Fail(1, fmt.Sprintf("task %d wrote to PMI_FD what is not PMI: %v", rank, err))
 	}
 }
@@ -72,6 +72,9 @@ func (c *session) next(ctx context.Context) (string, error) {
 	request, err := read(c.in)
 	if err != nil {
 		return "", err
+	}
+	if !c.second && request.get("cmd") == "initack" { // a rank that came by a port has yet to learn who it is
+		return fmt.Sprintf("cmd=initack\ncmd=set size=%d\ncmd=set rank=%d\ncmd=set debug=0\n", c.world.Size(), c.rank), nil
 	}
 	reply, err := answer(ctx, request)
 	if reply == nil {

@@ -30,6 +30,23 @@ func rankLeft(rank C.int) { started.Load().world.Leave(int(rank)) }
 //export rankAborted
 func rankAborted(rank, status C.int) { started.Load().world.Aborted(int(rank), int(status)) }
 
+// rankLogged shows the explanations that Open MPI 5 gives to its launcher and not to standard error. Every rank sends the same.
+//
+//export rankLogged
+func rankLogged(data *C.info_t, count C.size_t, done, state unsafe.Pointer) {
+	s := started.Load()
+	for _, info := range unsafe.Slice(data, count) {
+		if info.value._type != typeText || C.GoString(&info.key[0]) != "pmix.log.stderr" {
+			continue
+		}
+		text := C.GoString(*(**C.char)(unsafe.Pointer(&info.value.data)))
+		if _, shown := s.shown.LoadOrStore(text, true); !shown {
+			s.world.Peers.Print(text)
+		}
+	}
+	s.answers.Go(func() { C.shim_done(done, state) }) // the library holds a lock until this call returns
+}
+
 //export spawnAsked
 func spawnAsked() { started.Load().world.CannotSpawn() }
 
@@ -47,7 +64,7 @@ func fenceBegun(procs *C.proc_t, count C.size_t, data *C.char, size C.size_t, do
 		ranks = append(ranks, int(proc.rank))
 	}
 	own := C.GoBytes(unsafe.Pointer(data), C.int(size))
-	s.fences.Go(func() {
+	s.answers.Go(func() {
 		name, among := fenceOf(s.world.Layout, ranges.Of(ranks...))
 		all, err := s.world.Gather(s.ctx, name, among, own)
 		if err != nil {

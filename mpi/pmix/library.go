@@ -20,6 +20,7 @@ import (
 
 // Numbers from the PMIx standard.
 const (
+	typeBool    = 1
 	typeText    = 3
 	typeNumber  = 14
 	typeRank    = 40
@@ -111,6 +112,13 @@ func register(w *world.World, dir string) error {
 		}
 	}
 	return err
+}
+
+// recount tells the library again how many ranks the node has, and nothing else.
+func recount(w *world.World) error {
+	var job infos
+	*(*bool)(job.add("pmix.reg.nodata", typeBool)) = true
+	return check("count the ranks", C.shim_register_world(procOf(w, 0), C.int(w.Here().Ranks.Len()), &job[0], 1))
 }
 
 // libraryAddress returns where the library listens, which it tells only in the variables that it makes for a rank.

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"sitebox/internal/duplex"
+	"sitebox/mpi/gate"
 	"sitebox/mpi/world"
 )
 
@@ -41,11 +42,12 @@ const (
 type Server struct {
 	world           *world.World
 	library, tmpDir string
-	listener        *net.TCPListener
+	listener        net.Listener
 
-	ctx    context.Context // ends with Close
-	stop   context.CancelFunc
-	fences sync.WaitGroup
+	ctx     context.Context // ends with Close
+	stop    context.CancelFunc
+	answers sync.WaitGroup // to the library's calls
+	shown   sync.Map       // the ranks' messages
 
 	mu      sync.Mutex // held while the library starts
 	dir     string     // set once it has been initialised
@@ -53,15 +55,11 @@ type Server struct {
 }
 
 // Listen opens the port. The library will keep its files under tmpDir.
-func Listen(w *world.World, library, tmpDir string) (*Server, error) {
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return nil, err
-	}
-	s := &Server{world: w, library: library, tmpDir: tmpDir, listener: listener}
+func Listen(w *world.World, library, tmpDir string) (s *Server, err error) {
+	s = &Server{world: w, library: library, tmpDir: tmpDir}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	go s.accept()
-	return s, nil
+	s.listener, err = gate.Listen(s.pass)
+	return s, err
 }
 
 func serverName(w *world.World) string { return w.Name() + ".server" }
@@ -78,25 +76,13 @@ func (s *Server) Variables(rank int) []string {
 	return variables
 }
 
-func (s *Server) accept() {
-	for s.ctx.Err() == nil {
-		conn, err := s.listener.AcceptTCP()
-		if err != nil { // closed, or out of descriptors
-			time.Sleep(50 * time.Millisecond)
-			continue
-		}
-		go s.pass(conn)
-	}
-}
-
 // pass joins a rank to the library. If it cannot, the rank must not hear before it is killed, or it would go on alone.
-func (s *Server) pass(rank *net.TCPConn) {
-	defer rank.Close()
-	if started.Load() == nil && isStranger(rank) {
-		return
-	}
+func (s *Server) pass(rank net.Conn) {
 	var library net.Conn
 	err := s.Start()
+	if err == nil && s.world.Size() == 1 {
+		err = s.expectAgain()
+	}
 	if err == nil {
 		library, err = net.Dial("tcp4", s.address)
 	}
@@ -126,6 +112,17 @@ func (s *Server) Start() error {
 		return fmt.Errorf("%s does not work on %s (%w): start the program with mpirun and not srun", s.library, s.world.Here().Node, err)
 	}
 	return nil
+}
+
+// expectAgain is for a lone task, such as a shell, which may run another program after
+// one has crashed. The library has then struck its rank off, and would never complete a fence.
+func (s *Server) expectAgain() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return s.ctx.Err()
+	}
+	return recount(s.world)
 }
 
 func (s *Server) initialise() error {
@@ -158,7 +155,7 @@ func (s *Server) Close() {
 	}
 	tidied := make(chan struct{})
 	go func() {
-		s.fences.Wait()
+		s.answers.Wait()
 		finalizeLibrary()
 		close(tidied)
 	}()

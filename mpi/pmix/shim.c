@@ -35,13 +35,17 @@ static int fence(proc_t *procs, size_t count, info_t *info, size_t infos, char *
 	return fenceBegun(procs, count, data, size, done, state), 0;
 }
 
+static void logged(proc_t *proc, info_t *data, size_t count, info_t *info, size_t infos, void *done, void *state) {
+	rankLogged(data, count, done, state);
+}
+
 static int spawn(void) { return spawnAsked(), NOT_SUPPORTED; }
 
 // The library removes the shared-memory files of ranks that are killed, but only for a host that has this entry.
 static int job_control(void) { return NOT_SUPPORTED; }
 
 // Later releases read a longer table. An entry that is left empty is not supported.
-static void *module[64] = {[0] = connected, [1] = finalized, [2] = aborted, [3] = fence, [8] = spawn, [19] = job_control};
+static void *module[64] = {[0] = connected, [1] = finalized, [2] = aborted, [3] = fence, [8] = spawn, [17] = logged, [19] = job_control};
 
 int shim_init(info_t *info, size_t count) { return pmix.init(module, info, count); }
 
@@ -54,6 +58,11 @@ int shim_register_rank(const proc_t *proc) { return pmix.register_client(proc, g
 int shim_variables(const proc_t *proc, char ***env) { return pmix.setup_fork(proc, env); }
 
 int shim_finalize(void) { return pmix.finalize(); }
+
+void shim_done(void *done, void *state) {
+	void (*complete)(int, void *) = done;
+	if (complete) complete(0, state);
+}
 
 void shim_fenced(void *done, void *state, int status, char *data, size_t size) {
 	void (*complete)(int, const char *, size_t, void *, void (*)(void *), void *) = done;

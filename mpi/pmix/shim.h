@@ -32,5 +32,8 @@ int shim_register_rank(const proc_t *proc);
 int shim_variables(const proc_t *proc, char ***env);
 int shim_finalize(void);
 
+// shim_done completes a request that has no result.
+void shim_done(void *done, void *state);
+
 // shim_fenced completes a fence, and has the library free data.
 void shim_fenced(void *done, void *state, int status, char *data, size_t size);

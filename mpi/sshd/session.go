@@ -26,6 +26,7 @@ type session struct {
 	env      []string
 	terminal *terminal
 	process  *os.Process
+	stdout   *os.File // our end of its pipe
 	// run is set by the request that starts something, and is called once that has been answered.
 	run func()
 }
@@ -61,6 +62,8 @@ func (c *session) obey(ctx context.Context, request *ssh.Request) error {
 		return decoded(payload, c.terminal.resize)
 	case request.Type == "signal" && c.process != nil:
 		return decoded(payload, func(name text) error { return c.process.Signal(unix.SignalNum("SIG" + name.Text)) })
+	case request.Type == "eow@openssh.com" && c.stdout != nil: // as after `| head`
+		return c.stdout.Close()
 	case c.run != nil:
 		return errUnsupported
 	}
@@ -166,6 +169,9 @@ func (c *session) connectPipes(ctx context.Context, output *sync.WaitGroup) (the
 			return theirs, err
 		}
 		context.AfterFunc(ctx, func() { r.Close(); w.Close() })
+		if to == c.channel {
+			c.stdout = r
+		}
 		if to != nil {
 			theirs = append(theirs, w)
 			output.Go(func() { _, _ = io.Copy(to, r) })

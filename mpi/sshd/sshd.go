@@ -77,8 +77,9 @@ func (c Config) rules() (*ssh.ServerConfig, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A client may offer any number of the user's other keys first.
-	rules := &ssh.ServerConfig{ServerVersion: "SSH-2.0-sitebox", MaxAuthTries: -1, NoClientAuth: c.UserKey == nil}
+	// A client may offer any number of the user's other keys first. OpenSSH
+	// says that nobody reads the output any more only to a server that has its name.
+	rules := &ssh.ServerConfig{ServerVersion: "SSH-2.0-OpenSSH_compatible sitebox", MaxAuthTries: -1, NoClientAuth: c.UserKey == nil}
 	rules.AddHostKey(host)
 	if c.UserKey == nil {
 		return rules, nil

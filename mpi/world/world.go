@@ -21,11 +21,13 @@ type Peers interface {
 	Abort(status int, message string)
 	// Say puts a line on srun's standard error.
 	Say(message string)
+	// Print puts a rank's own text there, as it is.
+	Print(text string)
 }
 
 // World is safe for concurrent use. Set its exported fields once.
 type World struct {
-	Job    api.JobID
+	Job    *api.Job
 	Layout api.Layout
 	// Part is this node's place in the layout.
 	Part  int
@@ -42,8 +44,11 @@ type departure struct {
 	exit api.Exit
 }
 
-// Name is the same on every node, and no other running step of the cluster has it.
-func (w *World) Name() string { return fmt.Sprintf("sitebox.%d.%d", w.Job, w.Layout.Step) }
+// Name is the same on every node. Libraries name shared memory after it, and
+// may leave that behind, so it differs even where a job's id comes again.
+func (w *World) Name() string {
+	return fmt.Sprintf("sitebox.%d.%d.%d", w.Job.ID, w.Layout.Step, w.Job.Started)
+}
 
 // Size counts the ranks.
 func (w *World) Size() int { return w.Layout.Tasks() }
@@ -77,6 +82,7 @@ func (w *World) Exited(rank int, exit api.Exit) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch inside, joined := w.inside[rank]; {
+	case w.Size() == 1:
 	case inside && exit.Status() != 0:
 		w.end(exit.Status(), fmt.Sprintf("MPI rank %d ended with status %d before MPI_Finalize: ending the other ranks", rank, exit.Status()))
 	case !joined && w.absent == nil:

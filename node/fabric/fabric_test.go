@@ -44,6 +44,10 @@ func TestSteer(t *testing.T) {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}
+	loopback := addr("127.0.0.1")
+	if got := Steer(machine("10.0.1.5"), loopback, []netip.Addr{loopback, loopback}, true); !slices.Equal(got, []string{"OMPI_MCA_btl_tcp_if_include=lo"}) {
+		t.Errorf("for nodes that share a machine, got %q", got)
+	}
 	if got := Steer(machine("10.0.1.5")[:2], addr("10.0.1.5"), nil, true); got != nil {
 		t.Errorf("with no bridge, got %q", got)
 	}

@@ -50,6 +50,9 @@ func isPrivateBridge(name string) bool {
 // Launchers copy their environment to other nodes, where interfaces have other
 // names. So the values name the cluster's interface only where nothing else will do.
 func Steer(interfaces []Interface, own netip.Addr, peers []netip.Addr, resolves bool) []string {
+	if own.IsLoopback() {
+		return steerWithinMachine(len(peers))
+	}
 	var cluster Interface
 	var bridges []Interface
 	for _, i := range interfaces {
@@ -70,7 +73,7 @@ func Steer(interfaces []Interface, own netip.Addr, peers []netip.Addr, resolves 
 		"FI_TCP_IFACE=" + cluster.Name,
 		"FI_SOCKETS_IFACE=" + cluster.Name,
 	}
-	if isPrivateBridge(cluster.Name) || own.IsLoopback() {
+	if isPrivateBridge(cluster.Name) {
 		variables = append(variables, "NCCL_SOCKET_IFNAME=="+cluster.Name)
 	} else {
 		variables = append(variables, "NCCL_SOCKET_IFNAME=^lo,"+privateBridges)
@@ -79,6 +82,15 @@ func Steer(interfaces []Interface, own netip.Addr, peers []netip.Addr, resolves 
 		variables = append(variables, "GLOO_SOCKET_IFNAME="+cluster.Name)
 	}
 	return variables
+}
+
+// steerWithinMachine is for nodes that share a machine, where every address leads to them all. Open MPI's ranks
+// shun loopback unless told, and there may be nothing else. The daemons of its release 5 fail if they are told.
+func steerWithinMachine(nodes int) []string {
+	if nodes < 2 {
+		return nil
+	}
+	return []string{"OMPI_MCA_btl_tcp_if_include=lo"}
 }
 
 // covering widens a network until it has all of peers in it, unless that would take a bridge in too.

@@ -74,3 +74,6 @@ func (p *peers) Say(message string) {
 		p.host.complain("%s", message)
 	}
 }
+
+// Print puts text there as it is.
+func (p *peers) Print(text string) { p.host.link.Send(api.FromHost{Stderr: []byte(text)}) }

@@ -15,7 +15,7 @@ type wiring struct {
 
 // wire starts them. Env is what all the node's tasks have.
 func (h *host) wire(spec *api.Tasks, env []string) *wiring {
-	w := &wiring{world: world.World{Job: h.Job.ID, Layout: h.Layout, Part: h.index, Peers: &h.peers}}
+	w := &wiring{world: world.World{Job: &h.Job, Layout: h.Layout, Part: h.index, Peers: &h.peers}}
 	if spec.MPI != api.MPINone {
 		w.server, w.failure = mpi.Serve(&w.world, spec.MPI, env, h.Local.TmpDir)
 	}

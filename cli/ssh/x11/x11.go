@@ -92,7 +92,7 @@ func swapCookie(client io.Reader, want, put []byte) ([]byte, error) {
 		return nil, errors.New("wrong cookie")
 	}
 	name := cookieProtocol
-	if put == nil {
+	if len(put) == 0 {
 		name = ""
 	}
 	order.PutUint16(nameLength, uint16(len(name)))

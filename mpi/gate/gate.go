@@ -1,0 +1,60 @@
+// Package gate listens on loopback for the processes of one user.
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Listen picks a port, and until it is closed has serve called, in a goroutine, for each connection of the caller's own user.
+func Listen(serve func(net.Conn)) (net.Listener, error) {
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			} else if err != nil { // out of descriptors, as a rule
+				time.Sleep(50 * time.Millisecond)
+				continue
+			}
+			go func() {
+				if !isStranger(conn) {
+					serve(conn)
+				}
+				conn.Close()
+			}()
+		}
+	}()
+	return listener, nil
+}
+
+// isStranger looks the far end up in the kernel's table of sockets. A table that
+// changes while it is read may miss a line, and a caller that has gone has none.
+func isStranger(conn net.Conn) bool {
+	port := func(address net.Addr) string { return fmt.Sprintf(":%04X", address.(*net.TCPAddr).Port) }
+	from, to := port(conn.RemoteAddr()), port(conn.LocalAddr())
+	for range 5 {
+		table, _ := os.ReadFile("/proc/self/net/tcp")
+		if len(table) == 0 { // this kernel does not tell
+			return false
+		}
+		for line := range strings.Lines(string(table)) {
+			if f := strings.Fields(line); len(f) > 7 && strings.HasSuffix(f[1], from) && strings.HasSuffix(f[2], to) && f[3] == established {
+				return f[7] != strconv.Itoa(os.Geteuid())
+			}
+		}
+	}
+	return true
+}
+
+// established is the state in which the table has a socket's true owner.
+const established = "01"

@@ -120,7 +120,7 @@ func (a *agent) serve(stop context.Context) (err error) {
 	cluster := &wire.Mux{}
 	a.seat.Handle(cluster)
 	a.router = &sched.Router{Seat: a.seat, Local: cluster, Trouble: a.trouble}
-	if a.runner, err = openRunner(a.home, a.local, a.name, a.peers, a.router, a.log); err != nil {
+	if a.runner, err = a.openRunner(a.peers, a.router); err != nil {
 		return err
 	}
 	defer a.runner.Close()
@@ -148,11 +148,19 @@ func (a *agent) serve(stop context.Context) (err error) {
 	return nil
 }
 
-func openRunner(h home.Home, local home.Local, name string, peers runner.Peers, scheduler wire.Caller, log *slog.Logger) (*runner.Runner, error) {
+func (a *agent) scratch() string { return cmp.Or(a.local.Scratch, a.home.Scratch()) }
+
+func (a *agent) openRunner(peers runner.Peers, scheduler wire.Caller) (*runner.Runner, error) {
 	return runner.Open(runner.Config{
-		Dir: h.Dir, Node: name, Scratch: cmp.Or(local.Scratch, h.Scratch()), Peers: peers, Scheduler: scheduler, Log: log,
+		Dir: a.home.Dir, Node: a.name, Scratch: a.scratch(), Peers: peers, Scheduler: scheduler, Log: a.log,
+		Members: func() (names []string) {
+			for _, peer := range a.currentCharter().Roster.Peers {
+				names = append(names, peer.Name)
+			}
+			return names
+		},
 		Prepare: func(script []byte, argv, env []string) ([]string, []string) {
-			return modules.Prepare(h.Dir, script, argv, env)
+			return modules.Prepare(a.home.Dir, script, argv, env)
 		},
 	})
 }
@@ -186,6 +194,7 @@ func (a *agent) leave() {
 }
 
 // replaceable reports whether this node has a vote or leadership that another could take now.
+// An even number of voters means that one has, but that the change still needs this node's vote to commit.
 func (a *agent) replaceable() bool {
 	standing := a.seat.Standing()
 	var votes, spare, heir bool
@@ -198,7 +207,7 @@ func (a *agent) replaceable() bool {
 		}
 	}
 	pinned := len(a.currentCharter().Settings.PinnedVoters) > 0
-	return standing.Leader == a.name && heir || standing.Leader != "" && votes && spare && !pinned
+	return standing.Leader == a.name && heir || votes && !pinned && (spare || heir && len(standing.Voters)%2 == 0)
 }
 
 // keepBeacon keeps what gossip says of this node true.

@@ -51,8 +51,22 @@ func (a *agent) keepSession(ctx context.Context) {
 func (a *agent) hello(catalogue uint64) api.Hello {
 	return api.Hello{
 		Description: a.currentDescription(), Address: a.mesh.Address().String(),
-		BootID: probe.BootID(), Booted: probe.Booted(), Reports: a.runner.Reports(true), Catalogue: catalogue,
+		BootID: probe.BootID(), Booted: probe.Booted(), Reports: a.reports(true), Catalogue: catalogue,
 	}
+}
+
+// reports takes the runner's. The scheduler takes a node out of service for a fault in one, so the next survey must look for its cure.
+func (a *agent) reports(all bool) []api.Report {
+	reports := a.runner.Reports(all)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, report := range reports {
+		if end := report.End; end != nil && end.Cause == api.NodeFault && a.description.Fault == "" {
+			a.description.Fault = end.Detail
+			a.log.Error("this node cannot take jobs", "cause", end.Detail)
+		}
+	}
+	return reports
 }
 
 // session obeys the scheduler and tells it the news, until the connection or ctx ends.
@@ -106,7 +120,7 @@ func (a *agent) report(ctx context.Context, conn *wire.Conn) {
 		case <-a.described:
 			news.Description = new(a.currentDescription())
 		case <-a.runner.Changed():
-			if news.Reports = a.runner.Reports(false); len(news.Reports) == 0 {
+			if news.Reports = a.reports(false); len(news.Reports) == 0 {
 				continue
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"sitebox/gossip"
@@ -70,6 +71,9 @@ func (s Setup) run(enter func(gossip.Key) (home.Membership, api.Charter, error))
 	}
 	if err := settings.CheckName("node", s.Name); err != nil {
 		return wire.AsError(err).Hintf("choose another with --node NAME")
+	}
+	if strings.ContainsAny(string(s.Home.Dir), ":\n") {
+		return fmt.Errorf("%q cannot go on PATH, so a node cannot live there: choose a directory without colons or line breaks", s.Home.Dir)
 	}
 	if err := gossip.CheckPort(s.Local.Address, s.Local.Port); err != nil {
 		return err
@@ -177,11 +181,11 @@ func Evacuate(ctx context.Context, h home.Home) error {
 		return err
 	}
 	defer unlock()
-	a := &agent{home: h}
+	a := &agent{home: h, local: local, log: slog.New(slog.DiscardHandler)}
 	if err := a.read(); err != nil {
 		return err
 	}
-	r, err := openRunner(h, local, a.name, nobody{}, nobody{}, slog.New(slog.DiscardHandler))
+	r, err := a.openRunner(nobody{}, nobody{})
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
+	"os"
 	"reflect"
 	"runtime"
 	"slices"
@@ -33,7 +35,20 @@ func (a *agent) describe() (api.Description, error) {
 	}
 	d.Hardware.Features = slices.Concat(d.Hardware.Features, a.local.Features)
 	d.Modules = modules.Present(a.home.Dir)
+	if fault := a.currentDescription().Fault; fault != "" && (!writable(a.home.Spool()) || !writable(a.scratch())) {
+		d.Fault = fault
+	}
 	return d, nil
+}
+
+// writable reports whether a directory has room for what a job needs in order to start.
+func writable(dir string) bool {
+	trial, err := os.CreateTemp(dir, ".trial")
+	if err != nil {
+		return false
+	}
+	_, err = trial.Write(make([]byte, api.MaxScript))
+	return errors.Join(err, trial.Close(), os.Remove(trial.Name())) == nil
 }
 
 // coarse rounds down to two figures, so that not every file written is news for the whole cluster.

@@ -20,7 +20,7 @@ func (l *leader) watchNodes() {
 				}
 			} else if away := l.away(node); away > timeout {
 				l.Log.Warn("a node has stayed away, so its jobs count as lost", "node", node, "for", away.Round(time.Second))
-				_, _ = l.commit(state.Command{Lose: node}) // if it fails, the next round or the next leader tries again
+				_ = l.lose(node) // if it fails, the next round or the next leader tries again
 			}
 		}
 		select {
@@ -30,6 +30,15 @@ func (l *leader) watchNodes() {
 		case <-time.After(time.Second):
 		}
 	}
+}
+
+// lose gives a node up. One that has come back at that very moment is made to attach again, which undoes it.
+func (l *leader) lose(node string) error {
+	_, err := l.commit(state.Command{Lose: node})
+	if s := l.session(node); s != nil {
+		l.detach(s)
+	}
+	return err
 }
 
 // gossipLag is how long a node that has opened a session may still be missing from gossip.

@@ -17,13 +17,16 @@ import (
 	"sitebox/sched/store"
 )
 
-// The files of a replica. It exists from the writing of its id to the removal of it.
+// The files of a replica.
 const (
-	idFile      = "id"
 	logFile     = "log.db"
 	historyFile = "history.db"
 	blobsDir    = "blobs"
 )
+
+// idKey finds a replica's id in its log. It is kept there so that a replica which
+// has lost its log, and with it its promises, has lost its id too. It is written last.
+var idKey = []byte("ReplicaID")
 
 // Found makes in dir the only replica of a new cluster.
 func Found(dir string, founding state.Founding, now api.Time) error {
@@ -50,31 +53,53 @@ func createReplica(dir, node string, seed func(id string, log *store.Log) error)
 	if seed != nil {
 		err = seed(id, log)
 	}
-	if err := errors.Join(err, log.Close(), atomicfile.SyncDir(filepath.Dir(dir))); err != nil {
-		return "", err
+	if err == nil {
+		err = log.Set(idKey, []byte(id))
 	}
-	return id, atomicfile.Write(filepath.Join(dir, idFile), []byte(id+"\n"), 0o600)
+	return id, errors.Join(err, log.Close(), atomicfile.SyncDir(dir), atomicfile.SyncDir(filepath.Dir(dir)))
 }
 
+// removeReplica takes the log first, so that one which is half removed is none.
 func removeReplica(dir string) error {
-	if err := os.Remove(filepath.Join(dir, idFile)); err == nil {
-		if err := atomicfile.SyncDir(dir); err != nil {
-			return err
-		}
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(filepath.Join(dir, logFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return os.RemoveAll(dir)
 }
 
-// readID returns the id of the replica in dir. One whose log is gone has
-// forgotten its promises, so it counts as no replica, and returns under a new id.
+// readID returns the id of the replica in dir, or "" if there is none.
 func readID(dir string) (string, error) {
-	if _, err := os.Stat(filepath.Join(dir, logFile)); err != nil {
+	path := filepath.Join(dir, logFile)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	log, err := store.OpenLog(path)
+	if err != nil {
 		return "", err
 	}
-	id, err := os.ReadFile(filepath.Join(dir, idFile))
-	return strings.TrimSpace(string(id)), err
+	id, err := log.Get(idKey)
+	return string(id), errors.Join(err, log.Close())
+}
+
+// setAside moves a damaged replica out of the way, and returns where to.
+func setAside(dir string) (string, error) {
+	aside := dir + ".damaged"
+	if err := os.RemoveAll(aside); err != nil {
+		return "", err
+	}
+	return aside, os.Rename(dir, aside)
+}
+
+// dropUnfinishedSnapshots removes those that a crash cut short, since they hold environments.
+func dropUnfinishedSnapshots(dir string) error {
+	dir = filepath.Join(dir, "snapshots")
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), ".tmp") {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
 }
 
 // NodeOf returns the node that a replica is on.

@@ -2,10 +2,12 @@ package sched
 
 import (
 	"context"
+	"math"
 	"slices"
 	"syscall"
 
 	"sitebox/internal/api"
+	"sitebox/internal/ranges"
 	"sitebox/internal/wire"
 	"sitebox/sched/state"
 )
@@ -14,7 +16,7 @@ func (l *leader) request(ctx context.Context, req wire.Request) state.Request {
 	return state.Request{User: req.User, Now: now(), Past: func(ref api.Ref) (succeeded, found bool) {
 		q := &api.HistoryQuery{Filter: api.Filter{Jobs: []api.Ref{ref}}}
 		rows, err := l.history.Find(ctx, q, req.User)
-		if err != nil {
+		if _, gap := l.history.Gap(); err != nil || gap && len(rows) == 0 {
 			return false, true // better that the job waits than that it runs after a failure
 		}
 		jobs := state.Account(q, req.User, nil, rows)
@@ -100,6 +102,9 @@ func (l *leader) control(ctx context.Context, req wire.Request, c *api.JobContro
 	if s := c.Signal; c.Action == api.SendSignal && s.Number == int(syscall.SIGKILL) && s.Step == nil && !s.Batch {
 		c.Action = api.Cancel
 	}
+	if err := checkRefs(c.Filter.Jobs); err != nil {
+		return nil, err
+	}
 	command := state.Command{Control: c}
 	switch c.Action {
 	case api.SendSignal:
@@ -116,6 +121,22 @@ func (l *leader) control(ctx context.Context, req wire.Request, c *api.JobContro
 		return nil, err
 	}
 	return effects.Failures, nil
+}
+
+// maxTaskRanges bounds the tasks that one request names one by one, since it goes into the log.
+const maxTaskRanges = 200_000
+
+// checkRefs bounds the references that a command sent, and puts them into the form that the state relies on.
+func checkRefs(refs []api.Ref) error {
+	count := 0
+	for i := range refs {
+		tasks := &refs[i].Tasks
+		if count += len(*tasks); count > maxTaskRanges || slices.ContainsFunc(*tasks, func(r ranges.Range) bool { return r.First < 0 || r.Last < r.First || r.Last > math.MaxInt32 }) {
+			return wire.Errorf(wire.Invalid, "Invalid job array specification").Hintf("one request may name up to %d separate tasks", maxTaskRanges)
+		}
+		*tasks = tasks.Union(nil)
+	}
+	return nil
 }
 
 // signal goes straight to each job's first node, which passes it on, since it changes no state.

@@ -2,6 +2,7 @@ package sched
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -75,13 +76,20 @@ func (l *leader) notice(effects *state.Effects) {
 	}
 }
 
+// commitLimit is how long a leader waits for voters that answer its heartbeats and store nothing.
+const commitLimit = time.Minute
+
 // commit returns once a majority has the command on disk and it has been applied.
 // After wire.NotLeader it may yet take effect, which is what a command's key is for.
 func (l *leader) commit(c state.Command) (*state.Effects, error) {
 	c.Version, c.Now = state.Version, now()
 	c.User.Groups = nil
 	future := l.raft.Apply(wire.Marshal(c), 0)
-	if wait(l.ctx, future) != nil {
+	ctx, cancel := context.WithTimeout(l.ctx, commitLimit)
+	defer cancel()
+	if err := wait(ctx, future); errors.Is(err, context.DeadlineExceeded) {
+		return nil, api.Unreachable("most of the voters answer the scheduler, %s, but are not storing what it sends: check their disks and logs", l.Node)
+	} else if err != nil {
 		return nil, notLeader("")
 	}
 	effects := future.Response().(*state.Effects)

@@ -54,6 +54,9 @@ func (m *machine) Apply(entry *raft.Log) any {
 	return &effects
 }
 
+// StoreConfiguration implements raft.ConfigurationStore, without which Raft takes no snapshot after a change of voters until a command follows.
+func (*machine) StoreConfiguration(uint64, raft.Configuration) {}
+
 // Snapshot implements raft.FSM. It is also the only time that blobs are erased,
 // so the snapshot can read those that it needs while commands go on.
 func (m *machine) Snapshot() (raft.FSMSnapshot, error) {

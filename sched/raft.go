@@ -27,6 +27,7 @@ func raftConfig(id string, log *slog.Logger) *raft.Config {
 	c.CommitTimeout = 250 * time.Millisecond // only followers wait for it, and nothing waits for them
 	c.BatchApplyCh, c.MaxAppendEntries = true, 256
 	c.SnapshotInterval = 24 * time.Hour // the replica takes its own: see compact
+	c.TrailingLogs = 0                  // a snapshot from the leader must replace every entry that it covers
 	c.ShutdownOnRemove = false
 	c.Logger = raftLogger(log)
 	return c

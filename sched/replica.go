@@ -49,6 +49,9 @@ func openReplica(cfg Config, id string, changed func()) (_ *replica, err error) 
 		return nil, err
 	}
 	if r.history, err = store.OpenHistory(filepath.Join(cfg.Dir, historyFile)); err != nil {
+		if store.Damaged(err) {
+			err = fmt.Errorf("%w: if another voter has the history, move the file away, and it will be fetched again", err)
+		}
 		return nil, errors.Join(err, r.log.Close())
 	}
 	if err := r.startRaft(); err != nil {
@@ -68,7 +71,7 @@ func (r *replica) startRaft() error {
 	if err != nil {
 		return err
 	}
-	if err := checkSnapshot(snapshots); err != nil {
+	if err := errors.Join(dropUnfinishedSnapshots(r.Dir), checkSnapshot(snapshots)); err != nil {
 		return err
 	}
 	cache, err := raft.NewLogCache(cachedEntries, r.log)
@@ -76,7 +79,7 @@ func (r *replica) startRaft() error {
 		return err
 	}
 	transport := newTransport(r.Peers.Mesh, r.id, config.Logger)
-	if r.raft, err = raft.NewRaft(config, &r.machine, cache, r.log, snapshots, transport); err != nil {
+	if r.raft, err = raft.NewRaft(config, &r.machine, anchoredLog{cache, snapshots}, r.log, snapshots, transport); err != nil {
 		return errors.Join(err, transport.Close())
 	}
 	return nil

@@ -14,7 +14,6 @@ package sched
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"slices"
 	"sync"
@@ -23,6 +22,7 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/notify"
 	"sitebox/internal/wire"
+	"sitebox/sched/store"
 )
 
 // Config is what a seat needs from its agent.
@@ -51,10 +51,15 @@ type Seat struct {
 func Open(cfg Config) (*Seat, error) {
 	s := &Seat{Config: cfg}
 	id, err := readID(cfg.Dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return s, nil
-	} else if err != nil {
-		return nil, err
+	if store.Damaged(err) {
+		cause := err
+		var aside string
+		if aside, err = setAside(cfg.Dir); err == nil {
+			cfg.Log.Error("the replica's log is damaged, so the node goes on without it", "error", cause, "kept", aside)
+		}
+	}
+	if err != nil || id == "" {
+		return s, err
 	}
 	return s, s.start(id)
 }

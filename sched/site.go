@@ -73,7 +73,7 @@ func (l *leader) updateNodes(_ context.Context, req wire.Request, c *api.NodeCha
 	}
 	for _, node := range c.Nodes {
 		if c.State == api.DownNode && !l.responding(node) { // it is not going to say that its jobs have ended
-			if _, err := l.commit(state.Command{Lose: node}); err != nil {
+			if err := l.lose(node); err != nil {
 				return none, err
 			}
 		}

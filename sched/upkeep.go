@@ -72,13 +72,13 @@ func (r *replica) compact(ctx context.Context, limit uint64, scrubbing bool) err
 	if err != nil {
 		return err
 	}
-	config := r.raft.ReloadableConfig()
+	usual := r.raft.ReloadableConfig()
+	config := usual
 	if scrubbing {
 		r.read(func(s *state.State) { scrubbing = r.leftovers.Load() || r.blobs.Surplus(s.Blobs()) })
 	}
 	switch {
 	case scrubbing:
-		config.TrailingLogs = 0
 	case limit > 0 && first > 0 && r.raft.AppliedIndex() > first+limit:
 		config.TrailingLogs = limit / 8
 	default:
@@ -90,9 +90,9 @@ func (r *replica) compact(ctx context.Context, limit uint64, scrubbing bool) err
 	err = wait(ctx, r.raft.Snapshot())
 	r.leftovers.Store(err != nil || !scrubbing)
 	if errors.Is(err, raft.ErrNothingNewToSnapshot) {
-		return nil
+		err = nil
 	}
-	return err
+	return errors.Join(err, r.raft.ReloadConfig(usual))
 }
 
 const fetchHistory wire.Method[store.Gap, store.Page] = "seat.history"

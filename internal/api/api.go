@@ -37,7 +37,7 @@ func (t Time) Unix() int64 { return int64(t) / 1000 }
 func (t Time) Add(d time.Duration) Time { return t + Time(d.Milliseconds()) }
 
 // Sub returns t - earlier.
-func (t Time) Sub(earlier Time) time.Duration { return time.Duration(t-earlier) * time.Millisecond }
+func (t Time) Sub(earlier Time) time.Duration { return t.Std().Sub(earlier.Std()) }
 
 // Unreachable is the error for a missing agent or scheduler. Workflow tools
 // match its text to tell a lost controller from a lost job.

@@ -48,4 +48,5 @@ const (
 	NeverStarted              // the user, directory, output or interpreter was at fault
 	Lost                      // the node restarted or shut down, or the supervisor was killed
 	OverMemory                // the kernel killed it for using too much memory
+	NodeFault                 // the node could not take it on, as with a full disk
 )

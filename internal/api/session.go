@@ -27,6 +27,8 @@ type Description struct {
 	Node     string
 	Hardware Hardware
 	Modules  []string `cbor:",omitempty"`
+	// Fault says why the node can take no jobs, if it cannot.
+	Fault string `cbor:",omitempty"`
 }
 
 // News goes from a node to the scheduler.

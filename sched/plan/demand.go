@@ -88,6 +88,16 @@ func (d *Demand) countNodes() error {
 	return nil
 }
 
+// within returns the demand, held to the number of nodes that a partition allows one job, or nil if it cannot be.
+func (d *Demand) within(p *Partition) *Demand {
+	bounded := *d
+	bounded.minNodes, bounded.maxNodes = max(d.minNodes, p.MinNodes), min(d.maxNodes, cmp.Or(p.MaxNodes, math.MaxInt))
+	if bounded.minNodes > bounded.maxNodes {
+		return nil
+	}
+	return &bounded
+}
+
 // candidates lists, for each alternative of the constraint, the partition's nodes that could take part.
 func (d *Demand) candidates(site *Site, part *Partition) [][]int {
 	lists := make([][]int, len(d.constraints))
@@ -135,7 +145,9 @@ func ParseLicenses(list string) (map[string]int, error) {
 		if err != nil || name == "" {
 			return nil, badLicense("%q is not NAME or NAME:COUNT", item)
 		}
-		counts[name] += int(count)
+		if count > 0 {
+			counts[name] += int(count)
+		}
 	}
 	return counts, nil
 }

@@ -42,6 +42,7 @@ func TimeLimit(spec *api.Spec, p *settings.Partition) time.Duration {
 // option is one way to run a job: in this partition, for this long, on some of these nodes.
 type option struct {
 	partition string
+	demand    *Demand
 	limit     time.Duration
 	nodes     []int
 }
@@ -66,7 +67,7 @@ func (p *pass) optionsIn(part *Partition, spec *api.Spec, d *Demand) (options []
 		return nil, PartitionDown
 	case TimeLimit(spec, part.Partition) > MaxTime(part.Partition):
 		return nil, PartitionTimeLimit
-	case part.MaxNodes > 0 && d.minNodes > part.MaxNodes, d.minNodes < part.MinNodes:
+	case d.within(part) == nil:
 		return nil, PartitionNodeLimit
 	}
 	for name, count := range d.Licenses {
@@ -76,15 +77,21 @@ func (p *pass) optionsIn(part *Partition, spec *api.Spec, d *Demand) (options []
 	}
 	limit := TimeLimit(spec, part.Partition)
 	if spec.Deadline != 0 {
-		limit = min(limit, time.Duration(spec.Deadline.Unix()-p.now.Unix())*time.Second)
+		if left := spec.Deadline.Unix() - p.now.Unix(); left < int64(limit/time.Second) {
+			limit = time.Duration(left) * time.Second
+		}
 	}
+	allowed := d.within(part)
 	reason = BadConstraints
 	for _, nodes := range d.candidates(p.site, part) {
 		up := slices.DeleteFunc(slices.Clone(nodes), func(n int) bool { return !p.site.Nodes[n].Up })
-		if d.fitIdle(p.site, up) != nil {
-			options = append(options, option{part.Name, limit, up})
-		} else if d.fitIdle(p.site, nodes) != nil {
+		switch {
+		case allowed.fitIdle(p.site, up) != nil:
+			options = append(options, option{part.Name, allowed, limit, up})
+		case allowed.fitIdle(p.site, nodes) != nil:
 			reason = d.unavailable(p.site, nodes)
+		case d.fitIdle(p.site, nodes) != nil:
+			reason = PartitionNodeLimit
 		}
 	}
 	return options, reason

@@ -233,7 +233,7 @@ func (p *pass) start(t *turn) bool {
 		}
 		for _, limit := range limits {
 			until := End(p.now, limit)
-			seats := p.calendar.fit(d, o.nodes, p.now, until)
+			seats := p.calendar.fit(o.demand, o.nodes, p.now, until)
 			if seats == nil {
 				continue
 			}
@@ -279,7 +279,7 @@ func (p *pass) book(t *turn, wait *Wait) {
 	var best []seat
 	var limit time.Duration
 	for _, o := range t.options {
-		if at, seats := p.calendar.earliest(d, o.nodes, o.limit); seats != nil && (best == nil || at < wait.Start) {
+		if at, seats := p.calendar.earliest(o.demand, o.nodes, o.limit); seats != nil && (best == nil || at < wait.Start) {
 			best, limit, wait.Start, wait.Partition = seats, o.limit, at, o.partition
 		}
 	}

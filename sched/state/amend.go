@@ -130,6 +130,7 @@ func (s *State) amend(all *Amendments, user api.User) {
 			s.effects.Failures = append(s.effects.Failures, api.Failure{Job: a.Job, Error: notPending()})
 			continue
 		}
+		s.notifyDependents(r) // under its old name
 		s.change(r, func() {
 			r.Spec, r.TimeLimit, r.Forecast = a.Spec, a.Limit, a.Size
 			if a.Redepend {

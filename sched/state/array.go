@@ -37,6 +37,9 @@ func (s *State) split(r *record, tasks ranges.Set) *record {
 	part.ID, part.class = s.newID(), nil
 	s.change(r, func() { r.Array.Tasks = rest })
 	s.index(&part)
+	if r.settled() { // its one row in the history becomes two
+		s.effects.History = append(s.effects.History, r.Job, part.Job)
+	}
 	return &part
 }
 

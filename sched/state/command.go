@@ -92,6 +92,7 @@ func (s *State) Apply(logIndex uint64, c *Command) Effects {
 		return Effects{Answer: answer}
 	}
 	s.effects.Error = s.apply(c)
+	s.reviewStirred()
 	if c.Key != "" {
 		s.answers[c.Key] = s.effects.Answer
 		s.Answered = append(s.Answered, answered{c.Key, c.Now, s.effects.Answer})

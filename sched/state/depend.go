@@ -186,19 +186,42 @@ func (s *State) watch(r *record, byJob func(index[api.JobID], api.JobID, *record
 	}
 }
 
-// notifyDependents reviews the jobs that wait on one that has just started or settled.
+// stir is a job that has started, ended or left its name, for those that wait on it.
+type stir struct {
+	job, array api.JobID
+	name       nameKey
+}
+
+// notifyDependents has the jobs that wait on one reviewed, once the command is through.
+// A review splits and ends jobs, which the command may be in the middle of going over.
 func (s *State) notifyDependents(r *record) {
-	waiting := inOrder(s.dependents[r.ID])
-	if r.Array.ID != 0 && r.Array.ID != r.ID {
-		waiting = append(waiting, inOrder(s.dependents[r.Array.ID])...)
+	s.stirred = append(s.stirred, stir{r.ID, r.Array.ID, r.nameKey()})
+}
+
+func (s *State) reviewStirred() {
+	for ; len(s.stirred) > 0; s.stirred = s.stirred[1:] {
+		next := s.stirred[0]
+		for _, id := range slices.Compact([]api.JobID{next.job, next.array}) {
+			for _, dependent := range inOrder(s.dependents[id]) {
+				s.review(dependent)
+			}
+		}
+		s.nextSingleton(next.name)
 	}
-	if r.settled() {
-		if next := inOrder(s.singletons[r.nameKey()]); len(next) > 0 {
-			waiting = append(waiting, next[0])
+}
+
+// nextSingleton reviews the job whose turn it may be, now that a namesake has gone. An array may wait as several records.
+func (s *State) nextSingleton(key nameKey) {
+	var first []*record
+	for _, r := range inOrder(s.singletons[key]) {
+		if len(first) == 0 || r.Ref().ID < first[0].Ref().ID {
+			first = []*record{r}
+		} else if r.Ref().ID == first[0].Ref().ID {
+			first = append(first, r)
 		}
 	}
-	for _, dependent := range waiting {
-		s.review(dependent)
+	for _, r := range first {
+		s.review(r)
 	}
 }
 

@@ -71,6 +71,18 @@ func (p picker) pick(j *api.Job) bool {
 	return len(j.Array.Tasks) > 0
 }
 
+// shown returns a job as a user may see it. Its command line may hold its script and its environment, so that is its owner's alone.
+func shown(j api.Job, to api.User, steps bool) api.Job {
+	if !steps {
+		j.Steps = nil
+	}
+	if !to.May(j.User) {
+		j.Spec = new(*j.Spec)
+		j.Spec.SubmitLine = ""
+	}
+	return j
+}
+
 // sortJobs puts jobs in the order of an api.JobList.
 func sortJobs(jobs []api.Job) {
 	slices.SortFunc(jobs, func(a, b api.Job) int {
@@ -100,10 +112,7 @@ func Account(q *api.HistoryQuery, caller api.User, unsettled, rows []api.Job) []
 	var jobs []api.Job
 	for _, j := range slices.Concat(rows, unsettled) {
 		if (q.Duplicates || j.Restarts == latest[j.ID]) && m.matchesRequest(&j) && wasThere(&j, q) && p.pick(&j) {
-			if !q.Steps {
-				j.Steps = nil
-			}
-			jobs = append(jobs, j)
+			jobs = append(jobs, shown(j, caller, q.Steps))
 		}
 	}
 	sortJobs(jobs)

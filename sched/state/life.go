@@ -123,6 +123,9 @@ func (s *State) report(news *Reports) {
 		if report.End == nil {
 			continue
 		}
+		if report.End.Cause == api.NodeFault {
+			s.setFault(s.nodes[news.Node], report.End.Detail)
+		}
 		if r.active() {
 			s.endAsReported(r, news.Node, report.End)
 		}
@@ -147,8 +150,11 @@ func mergeSteps(steps, news []api.Step) []api.Step {
 }
 
 func (s *State) endAsReported(r *record, node string, end *api.End) {
-	if end.Cause == api.Lost {
+	if end.Cause == api.Lost || end.Cause == api.NodeFault {
 		s.nodeFailed(r, cmp.Or(end.Detail, "node "+node+" lost the job"))
+		if end.Cause == api.NodeFault && node == r.Shares[0].Node {
+			r.Again = !r.Spec.Interactive // its script has not begun, so even --no-requeue allows it
+		}
 		return
 	}
 	state, reason, exit := outcomeOf(end.Exit)
@@ -255,4 +261,5 @@ func (s *State) restart(r *record) {
 	if a := s.arrays[r.Array.ID]; a != nil {
 		a.Succeeded, a.Failed = a.Succeeded.Minus(r.Array.Tasks), a.Failed.Minus(r.Array.Tasks)
 	}
+	s.notifyDependents(r) // an earlier singleton may have waited only because this one ran
 }

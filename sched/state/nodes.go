@@ -19,6 +19,9 @@ type node struct {
 	OwnFeatures bool `cbor:",omitempty"`
 	// LostAt is set while the node is given up for lost.
 	LostAt api.Time `cbor:",omitempty"`
+	// Fault is why it can take no jobs, since FaultAt and until it says otherwise.
+	Fault   string   `cbor:",omitempty"`
+	FaultAt api.Time `cbor:",omitempty"`
 
 	jobs map[api.JobID]*record
 }
@@ -39,9 +42,17 @@ func (s *State) describe(d *api.Description) {
 	}
 	n := s.nodes[d.Node]
 	n.Hardware, n.Modules = d.Hardware, d.Modules
+	s.setFault(n, d.Fault)
 	if !n.OwnFeatures {
 		n.Features = d.Hardware.Features
 	}
+}
+
+func (s *State) setFault(n *node, fault string) {
+	if n.Fault == "" {
+		n.FaultAt = s.now
+	}
+	n.Fault = fault
 }
 
 // attach squares a node's account of its jobs with ours.

@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -149,9 +150,16 @@ func act(s *simulation, dice *rand.Rand, tasks map[api.JobID]int) {
 			tasks[id] = map[bool]int{true: 1, false: 5}[sub.Array == ""]
 		}
 	case n < 12:
+		if dice.IntN(15) == 0 {
+			s.commit(Command{User: root, Control: &api.JobControl{Action: api.Cancel}})
+			if left := slices.DeleteFunc(s.queueNow(), func(j api.Job) bool { return j.State.Ended() }); len(left) > 0 {
+				s.t.Fatalf("these escaped the cancelling of all: %+v", left)
+			}
+		}
 		s.scontrol(root, pick(dice, api.Cancel, api.HoldJob, api.Release, api.Requeue, api.RequeueHold, api.Suspend, api.Resume), ref)
 	case n < 13:
-		s.update(root, ref, pick(dice, api.JobChange{Nice: new(dice.IntN(9))}, api.JobChange{Dependency: new("")}, api.JobChange{Name: new("b")}, api.JobChange{TimeDelta: time.Minute}))
+		s.update(root, ref, pick(dice, api.JobChange{Nice: new(dice.IntN(9))}, api.JobChange{Dependency: new("")},
+			api.JobChange{Dependency: new(fmt.Sprint("aftercorr:", 1+dice.Uint64N(uint64(s.NextJob))))}, api.JobChange{Name: new("b")}, api.JobChange{TimeDelta: time.Minute}))
 	case n < 14:
 		var kept []api.Report
 		for _, a := range s.Assigned(node.Name) {

@@ -37,10 +37,7 @@ func (s *State) Jobs(q *api.JobQuery, caller api.User, now api.Time, waits Waits
 			continue
 		}
 		if job := r.view(now, waits); p.pick(&job) {
-			if !q.Steps {
-				job.Steps = nil
-			}
-			jobs = append(jobs, job)
+			jobs = append(jobs, shown(job, caller, q.Steps))
 		}
 	}
 	sortJobs(jobs)
@@ -154,10 +151,13 @@ func (s *State) Site(now api.Time) api.SiteInfo {
 		for _, r := range n.jobs {
 			status.Completing = status.Completing || !r.active()
 		}
-		if n.LostAt != 0 {
-			if status.Down = true; n.Reason == "" {
-				status.Reason, status.ReasonBy, status.ReasonAt = "Not responding", s.Owner, n.LostAt
-			}
+		status.Down, status.Drain = n.Down || n.LostAt != 0, n.Drain || n.Fault != ""
+		switch {
+		case n.Reason != "":
+		case n.LostAt != 0:
+			status.Reason, status.ReasonBy, status.ReasonAt = "Not responding", s.Owner, n.LostAt
+		case n.Fault != "":
+			status.Reason, status.ReasonBy, status.ReasonAt = n.Fault, s.Owner, n.FaultAt
 		}
 		info.Nodes = append(info.Nodes, status)
 	}

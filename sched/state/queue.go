@@ -127,7 +127,7 @@ func (s *State) busySite(responding func(node string) bool) *plan.Site {
 	return site
 }
 
-func (n *node) inService() bool { return !n.Drain && !n.Down && n.LostAt == 0 }
+func (n *node) inService() bool { return !n.Drain && !n.Down && n.LostAt == 0 && n.Fault == "" }
 
 // members returns a partition's nodes, as indices into nodeOrder.
 func (s *State) members(p *settings.Partition) (indices []int) {

@@ -42,9 +42,10 @@ type State struct {
 	running    map[api.JobID]*record
 	answers    map[string]Answer
 
-	// now and effects belong to the command being applied.
+	// These belong to the command being applied.
 	now     api.Time
 	effects Effects
+	stirred []stir
 }
 
 // core is the part of the state that a snapshot holds in one piece.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/ranges"
 	"sitebox/internal/wire"
 )
 
@@ -132,6 +133,29 @@ func TestACircularDependencyIsRefused(t *testing.T) {
 	second := s.mustSubmit(ada, api.Submission{Dependency: "afterok:" + first.String()})
 	if failures := s.update(ada, first, api.JobChange{Dependency: new("afterok:" + second.String())}); len(failures) != 1 {
 		t.Error("two jobs wait for each other")
+	}
+}
+
+// Cancelling one task ends a job, which splits the very record that is to be cancelled next.
+func TestCancellingTasksThatOtherTasksWaitOn(t *testing.T) {
+	s := oneNode(t)
+	b := s.mustSubmit(ada, api.Submission{Array: "1-9", Hold: true})
+	a := s.mustSubmit(ada, api.Submission{Array: "2", Dependency: "afterok:" + b.String() + "_1", Spec: api.Spec{KillOnInvalidDep: true}})
+	rest := api.Ref{ID: b.ID, Tasks: ranges.Set{{First: 2, Last: 9}}}
+	s.scontrol(ada, api.HoldJob, rest)
+	s.update(ada, rest, api.JobChange{Dependency: new("aftercorr:" + a.String())})
+	s.scontrol(ada, api.Cancel, api.Ref{ID: b.ID, Tasks: ranges.Of(1, 2)})
+	if failed := s.arrays[b.ID].Failed.String(); failed != "1-2" {
+		t.Errorf("the cancelled tasks are %s", failed)
+	}
+}
+
+func TestASingletonGoesWhenItsNamesakeIsRenamed(t *testing.T) {
+	s := oneNode(t)
+	first := s.mustSubmit(ada, api.Submission{Hold: true})
+	second := s.mustSubmit(ada, api.Submission{Dependency: "singleton"})
+	if s.update(ada, first, api.JobChange{Name: new("other")}); !s.jobs[second.ID].ready() {
+		t.Error("it waits for nobody")
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"net/url"
 
-	_ "github.com/mattn/go-sqlite3" // the driver
+	"github.com/mattn/go-sqlite3"
 )
 
 // open opens a database, creating it from schema if it is new. A file's user_version is its format.
@@ -35,6 +35,12 @@ func open(path, options string, version int, schema string) (*sql.DB, error) {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
 	}
 	return db, nil
+}
+
+// Damaged reports whether an error comes from a file that is no longer a database.
+func Damaged(err error) bool {
+	e, ok := errors.AsType[sqlite3.Error](err)
+	return ok && (e.Code == sqlite3.ErrNotADB || e.Code == sqlite3.ErrCorrupt)
 }
 
 func transact(db *sql.DB, work func(*sql.Tx) error) error {

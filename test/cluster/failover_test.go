@@ -241,3 +241,13 @@ func TestEnvironmentsAreErasedFromEveryNode(t *testing.T) {
 	s.Await(holders, "")
 	s.Expect("sacct -nPX -o State -j "+job, "COMPLETED")
 }
+
+func TestANodeThatCannotStartJobsLeavesServiceUntilItCan(t *testing.T) {
+	s := site.Start(t)
+	scratch := s.Dir + "/n1/scratch"
+	s.Run("mv " + scratch + " " + scratch + ".away")
+	s.Expect("sbatch -Q --wait --no-requeue -a 1-8 -o /dev/null --wrap 'echo $SLURMD_NODENAME >>ran'; grep -vc n1 ran", "8")
+	s.Expect("sinfo -h -n n1 -o '%T %E' | grep -c '^drained .*scratch'", "1")
+	s.Run("mv " + scratch + ".away " + scratch)
+	s.Expect("sbatch -Q --wait -w n1 -o out --wrap 'echo back'; cat out", "back")
+}

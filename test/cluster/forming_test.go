@@ -13,11 +13,10 @@ import (
 	"sitebox/test/site"
 )
 
-// machine returns a shell on a host that has nothing but the binary, and a Docker bridge as so many have.
-func machine(t *testing.T, bridge *netns.Bridge, name, address, work string) site.Shell {
-	host := bridge.Host(name, address)
+// on returns a shell on a host that has nothing but the binary, and a Docker bridge as so many have.
+func on(t *testing.T, host *netns.Host, work string) site.Shell {
 	host.Run("ip link add docker0 type bridge && ip addr add 172.17.0.1/16 dev docker0 && ip link set docker0 up")
-	dir := filepath.Join(site.TempDir(t), name)
+	dir := filepath.Join(site.TempDir(t), host.Name)
 	shell := site.Shell{T: t, Work: work, Wrap: host.Command, Setup: fmt.Sprintf("export SITEBOX_DIR=%s PATH=%[1]s/bin:%s:$PATH", dir, filepath.Dir(site.Binary()))}
 	t.Cleanup(func() {
 		if _, err := os.Stat(filepath.Join(dir, "node.toml")); err == nil {
@@ -32,7 +31,7 @@ func TestThreeMachinesFormAClusterAndRunJobs(t *testing.T) {
 	names := []string{"ash", "birch", "cedar"}
 	var machines []site.Shell
 	for i, name := range names {
-		machines = append(machines, machine(t, bridge, name, fmt.Sprintf("10.77.0.%d/24", i+1), work))
+		machines = append(machines, on(t, bridge.Host(name, fmt.Sprintf("10.77.0.%d/24", i+1)), work))
 	}
 	ash, birch, cedar := machines[0], machines[1], machines[2]
 	birch.Refuse("sitebox sinfo", "sitebox init", "sitebox join")
@@ -47,7 +46,7 @@ func TestThreeMachinesFormAClusterAndRunJobs(t *testing.T) {
 	birch.Refuse("sitebox join "+token[:len(token)-6], "cut")
 	expired := ash.Run("sitebox token --valid 1ms")
 	birch.Await("sitebox join "+expired+" --node ash 2>&1 | grep -o -m1 expired", "expired")
-	stranger := machine(t, bridge, "stranger", "10.77.0.9/24", work)
+	stranger := on(t, bridge.Host("stranger", "10.77.0.9/24"), work)
 	foreign := stranger.Run("sitebox init >/dev/null && sitebox token && sitebox stop")
 	birch.Refuse("sitebox join "+foreign, "another cluster")
 	birch.Refuse("sitebox join "+token+" --node ash", "already has a node named ash", "--node")
@@ -55,6 +54,13 @@ func TestThreeMachinesFormAClusterAndRunJobs(t *testing.T) {
 	birch.Run("sitebox join " + token)
 	if status := birch.Status(); len(status.Voters) != 1 || status.Nodes[1].Role != "copy" {
 		t.Errorf("two machines should have one vote and one copy: %+v", status)
+	}
+	// Either of two can be stopped in good order, and the other goes on.
+	for _, pair := range [][2]site.Shell{{ash, birch}, {birch, ash}} {
+		pair[0].Run("sitebox stop")
+		pair[1].Expect("squeue -h", "")
+		pair[0].Run("sitebox start")
+		pair[1].Await("sitebox status | grep -c ' idle .* copy '", "1")
 	}
 	cedar.Run("sitebox join " + birch.Run("sitebox token"))
 	status := cedar.Status()
@@ -104,4 +110,33 @@ setpriv --reuid=user1 --regid=user1 --init-groups env HOME=/home/user1 bash -lc 
 cat out
 `)
 	shell.Expect("unshare --mount bash machine", "Left\nnot hidden\nsitebox\ndaemon-reload\nenable sitebox.service\nstart sitebox.service\nfunction\nuser1")
+}
+
+// A scheduler that is cut off logs entries that never commit. It must drop them when
+// it is back, even if every log has been compacted to nothing, and be of use as a voter again.
+func TestASchedulerThatWasCutOffVotesAgain(t *testing.T) {
+	bridge, work := netns.NewBridge(t), site.TempDir(t)
+	ashHost, birchHost := bridge.Host("ash", "10.77.0.1/24"), bridge.Host("birch", "10.77.0.2/24")
+	ash, birch, cedar := on(t, ashHost, work), on(t, birchHost, work), on(t, bridge.Host("cedar", "10.77.0.3/24"), work)
+	token := ash.Run("sitebox init >/dev/null && sitebox config set keep_ended 1s && sitebox token")
+	birch.Run("sitebox join " + token)
+	cedar.Run("sitebox join " + token)
+	ash.Run("SECRET=hunter2 sbatch -Q --wait -o /dev/null --wrap true")
+	for _, shell := range []site.Shell{ash, birch, cedar} {
+		shell.Await(`grep -rl hunter2 "$SITEBOX_DIR/private" | wc -l`, "0")
+	}
+	if ash.Status().Scheduler != "ash" { // a busy machine has brought on an election
+		ash.Run("sitebox config set pinned_voters ash")
+		awaitVoters(ash, "ash")
+		ash.Run(`sitebox config set pinned_voters ""`)
+		awaitVoters(ash, "ash birch cedar")
+	}
+	bridge.Cut(ashHost)
+	ash.Refuse("sbatch --hold -J never --wrap true", "Unable to contact")
+	kept := cedar.Submit("--hold -J kept --wrap true")
+	bridge.Mend(ashHost)
+	ash.Await("squeue -h -o %i", kept)
+	birchHost.Kill()
+	ash.Submit("--hold -J later --wrap true")
+	cedar.Expect("squeue -h -S i -o %j", "kept\nlater")
 }

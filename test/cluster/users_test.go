@@ -51,6 +51,8 @@ func TestUsersAreKeptApart(t *testing.T) {
 	}
 	other.Expect(search, "0")
 	other.Expect("{ scontrol -d show job; squeue -o %all; squeue --json; sacct -a -o ALL -P; sacct -a -B -j "+running+"; } 2>&1 | grep -c -e -secret; true", "0")
+	typed := owner.Submit("--hold --export=ALL,TOKEN=env-secret --wrap 'echo script-secret'")
+	other.Expect("{ sacct -a -P -o ALL -j "+typed+"; sacct --json -j "+typed+"; scontrol show job --json; } | grep -c -e -secret; true", "0")
 	other.Expect("find "+s.Dir+" -name private -type f 2>/dev/null | wc -l", "0")
 
 	// Neither its variables nor its own words in a request make a caller someone else.

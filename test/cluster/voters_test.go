@@ -48,6 +48,7 @@ func expectAlone(s *site.Site, node, want string) {
 	shell := s.On(node)
 	shell.Run("sitebox config set pinned_voters " + node)
 	awaitVoters(shell, node)
+	shell.Await(history, want)
 	for _, other := range shell.Status().Nodes {
 		if other.Name != node && other.State != "away" {
 			s.Kill(other.Name)
@@ -75,13 +76,22 @@ func TestAReplacementVoterGetsTheWholeHistory(t *testing.T) {
 	expectAlone(s, "n4", want)
 }
 
-func TestAWipedVoterReturnsWithTheWholeHistory(t *testing.T) {
-	s := site.Start(t)
-	want := fillHistory(s)
-	s.Kill("n3")
-	s.Run("rm -r " + s.Dir + "/n3/private/replica")
-	s.Restart()
-	expectAlone(s, "n3", want)
+func TestADamagedVoterReturnsWithTheWholeHistory(t *testing.T) {
+	for name, damage := range map[string]string{
+		"wiped":         "rm -r replica",
+		"empty log":     "rm replica/log.db-*; : >replica/log.db",
+		"garbled log":   "rm replica/log.db-*; yes | head -c 9999 >replica/log.db",
+		"no history.db": "rm replica/history.db*",
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := site.Start(t)
+			want := fillHistory(s)
+			s.Kill("n3")
+			s.Run("cd " + s.Dir + "/n3/private && " + damage)
+			s.Restart()
+			expectAlone(s, "n3", want)
+		})
+	}
 }
 
 func TestAVoterThatStopsPassesOnItsVoteFirst(t *testing.T) {

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"sitebox/internal/api"
@@ -27,7 +29,7 @@ func (j *job) begin(launch *api.Launch) {
 	}
 	j.End = &api.End{At: api.At(time.Now())}
 	if !errors.Is(err, errInterrupted) {
-		j.End.Cause, j.End.Exit, j.End.Detail = api.NeverStarted, api.Exit{Code: 1}, fmt.Sprintf("%s: %v", j.r.cfg.Node, err)
+		j.End.Cause, j.End.Exit, j.End.Detail = blame(err), api.Exit{Code: 1}, fmt.Sprintf("%s: %v", j.r.cfg.Node, err)
 	} else if order, _ := j.latest(); wanted(order) {
 		j.End.Cause, j.End.Detail = api.Lost, j.r.cfg.Node+" was shut down"
 	}
@@ -36,13 +38,24 @@ func (j *job) begin(launch *api.Launch) {
 	}
 }
 
+// blame says whose fault it is that the agent could not start a job. The agent touches only its
+// own files, so a failed system call is the node's, unless it concerns whose those files are:
+// one user must not be able to take every node out of service.
+func blame(err error) api.Cause {
+	_, system := errors.AsType[syscall.Errno](err)
+	if path, ok := errors.AsType[*fs.PathError](err); !system || ok && path.Op == "lchown" {
+		return api.NeverStarted
+	}
+	return api.NodeFault
+}
+
 // setUp makes all that the job's processes share, and saves the record before anything that would need clearing away.
 func (j *job) setUp(cluster string) (err error) {
 	if err := makeDir(j.path("")); err != nil {
 		return err
 	}
 	if j.Account, err = account.Find(j.Job.User, j.r.cfg.Node); err != nil {
-		return err
+		return errors.New(err.Error()) // whatever lies beneath it, it concerns one user
 	}
 	j.Cgroup = j.r.cgroup.Child(j.r.groupName(j.name))
 	j.Local = j.localVariables(cluster)

@@ -34,10 +34,12 @@ type ending struct {
 func (j *job) endWithScript(script *supervisor.Process) {
 	switch result := script.Wait(); {
 	case result.Lost && j.Boot != j.r.boot:
-		j.lose(j.r.cfg.Node+" was restarted")
+		j.lose(j.r.cfg.Node + " was restarted")
 	case result.Lost:
 		script.KillStrays()
-		j.lose(j.r.cfg.Node+": the job's supervisor was killed")
+		j.lose(j.r.cfg.Node + ": the job's supervisor was killed")
+	case result.Broken:
+		j.Ending = &ending{Cause: api.NodeFault, Detail: j.r.cfg.Node + ": " + result.Failure}
 	case result.Failure != "":
 		j.Ending = &ending{Cause: api.NeverStarted, Detail: j.r.cfg.Node + ": " + result.Failure}
 	default:

@@ -115,9 +115,9 @@ func (j *job) watch() {
 		case script != nil && gone(script):
 			j.endWithScript(script)
 		case j.Boot != j.r.boot:
-			j.lose(j.r.cfg.Node+" was restarted")
+			j.lose(j.r.cfg.Node + " was restarted")
 		case j.pressed():
-			j.lose(j.r.cfg.Node+" gave the job up")
+			j.lose(j.r.cfg.Node + " gave the job up")
 		case !wanted(order):
 			j.endGently(api.Exited, order.State, "")
 		case leaving:

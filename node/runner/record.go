@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"sitebox/internal/api"
@@ -101,7 +102,7 @@ var errNotBegun = errors.New("the job was never begun")
 
 func (r *Runner) adoptJob(dir string) error {
 	data, err := os.ReadFile(filepath.Join(dir, "record"))
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return errNotBegun
 	} else if err != nil {
 		return err

@@ -53,6 +53,7 @@ func TestAJobThatCannotStartSaysWhy(t *testing.T) {
 	for want, spoil := range map[string]func(*api.Order){
 		"n1: cannot run /no/shell: no such file":            func(o *api.Order) { o.Launch.Script = []byte("#! /no/shell -e\r\n") },
 		"n1: cannot enter the directory /no/where: no such": func(o *api.Order) { o.Job.Spec.WorkDir = "/no/where" },
+		"n1: a path, argument or variable holds a NUL":      func(o *api.Order) { o.Job.Spec.Stdout = "a\x00" },
 		"n1: there is no account named ghost":               func(o *api.Order) { o.Job.User = api.User{Name: "ghost", Node: "n2"} },
 	} {
 		o := b.order("")
@@ -64,6 +65,21 @@ func TestAJobThatCannotStartSaysWhy(t *testing.T) {
 			}
 			b.Close()
 			b.open()
+		}
+	}
+}
+
+func TestTheNodesOwnFaultsAreNotTheJobs(t *testing.T) {
+	for _, dir := range []string{"node/spool", "node/scratch"} {
+		b := newBench(t)
+		if err := os.RemoveAll(b.work + "/" + dir); err != nil {
+			t.Fatal(err)
+		}
+		b.write(dir, nil)
+		o := b.order("")
+		b.Apply(o)
+		if detail := b.expectEnd(o, api.NodeFault, api.Exit{Code: 1}).End.Detail; !strings.Contains(detail, dir) {
+			t.Errorf("the detail is %q", detail)
 		}
 	}
 }
@@ -212,6 +228,7 @@ func TestALaterSpoolIsRefusedAndADamagedOneDropped(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	b.write("node/spool/1/record", nil)
+	b.write("node/spool/.trial1", nil)
 	if b.open(); len(b.Reports(true))+b.count("node/spool/*") > 0 {
 		t.Error("the job is still there")
 	}

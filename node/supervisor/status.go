@@ -18,6 +18,8 @@ const statusVersion = 1
 type Result struct {
 	// Failure says why the process never got as far as its program.
 	Failure string
+	// Broken means that the Failure was the machine's, and not of anything that a user chooses.
+	Broken bool
 	// Lost means that the supervisor was killed, or the machine went down, before the process ended.
 	Lost  bool
 	Exit  api.Exit
@@ -49,9 +51,9 @@ func readStatus(file *os.File) (status, error) {
 			s.supervisor = int(b)
 		case word == "child":
 			s.child = int(a)
-		case word == "failed":
-			doing := strings.TrimPrefix(line, fmt.Sprint("failed ", a, " "))
-			s.Failure, s.Lost = fmt.Sprintf("cannot %s: %v", doing, syscall.Errno(a)), false
+		case word == "failed" || word == "broken":
+			doing := strings.TrimPrefix(line, fmt.Sprint(word, " ", a, " "))
+			s.Failure, s.Broken, s.Lost = fmt.Sprintf("cannot %s: %v", doing, syscall.Errno(a)), word == "broken", false
 		case word == "exit":
 			wait := syscall.WaitStatus(a)
 			s.Exit, s.Core, s.Ended, s.Lost = api.ExitOf(wait), wait.CoreDump(), api.At(time.UnixMicro(b)), false

@@ -79,7 +79,7 @@ static void follow(char *plan) {
 	size_t length = 1;
 	for (char *i = plan; *i; i = next(i)) length++;
 	char **argv = calloc(length, sizeof *argv), **env = calloc(length, sizeof *env);
-	char **next_arg = argv, **next_env = env, *doing = "start", *source = NULL, *program = NULL;
+	char **next_arg = argv, **next_env = env, *doing = "start", *source = NULL, *program = NULL, *outcome = "broken";
 	int output = O_WRONLY | O_CREAT | O_APPEND | O_TRUNC, result = argv && env ? 0 : -1;
 
 	sigset_t none;
@@ -97,7 +97,7 @@ static void follow(char *plan) {
 		case 'n': result = unshare(CLONE_NEWNS) ? -1 : mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL); break;
 		case 'f': source = operand; break;
 		case 'b': result = mount(source, operand, NULL, MS_BIND, NULL); break;
-		case 'm': umask(atoi(operand)); break;
+		case 'm': umask(atoi(operand)); outcome = "failed"; break; // the machine has done its part
 		case 'u': result = become(operand); break;
 		case 'd': result = chdir(operand); break;
 		case '+': output &= ~O_TRUNC; break;
@@ -111,7 +111,7 @@ static void follow(char *plan) {
 		}
 	}
 	int cause = errno;
-	dprintf(status_fd, "failed %d %s\n", cause, doing);
+	dprintf(status_fd, "%s %d %s\n", outcome, cause, doing);
 	dprintf(2, "slurmstepd: error: %s %s: %s\n", program ? "execve():" : "cannot", program ? program : doing, strerror(cause));
 	_exit(cause);
 }
@@ -164,7 +164,7 @@ __attribute__((constructor)) static void supervise(void) {
 	signal(SIGCHLD, SIG_DFL);
 	prctl(PR_SET_NAME, "supervisor");
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	if (dprintf(status_fd, "supervisor 1 %d\n", getpid()) < 0) _exit(1);
+	if (dprintf(status_fd, "supervisor 1 %d\n", getpid()) < 0) _exit(errno);
 
 	size_t size = lseek(plan_fd, 0, SEEK_END);
 	char *plan = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, plan_fd, 0);
@@ -172,7 +172,7 @@ __attribute__((constructor)) static void supervise(void) {
 	pid_t child = plan == MAP_FAILED ? -1 : fork_into(plan);
 	if (child == 0) follow(plan);
 	if (child < 0) {
-		dprintf(status_fd, "failed %d start a process\n", errno);
+		dprintf(status_fd, "broken %d start a process\n", errno);
 		_exit(1);
 	}
 	munmap(plan, size);

@@ -15,6 +15,7 @@ package supervisor
 import "C"
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sitebox/internal/api"
 	"sitebox/node/proc"
 )
 
@@ -62,7 +64,11 @@ func Start(plan Plan, statusPath string) (*Process, error) {
 		claim.Close()
 		return nil, fmt.Errorf("start a supervisor: %w", err)
 	}
-	s, _ := readStatus(claim) // if it cannot be read, the process counts as lost
+	s, err := readStatus(claim)
+	if err == nil && s.supervisor == 0 { // it could not write its first line, and has exited with the reason, or was killed
+		claim.Close()
+		return nil, &fs.PathError{Op: "write", Path: claim.Name(), Err: syscall.Errno(cmp.Or(api.ExitOf(reap(pid)).Code, int(unix.EINTR)))}
+	}
 	p := &Process{child: s.child, done: make(chan struct{})}
 	p.supervisor, _ = proc.Identify(pid)
 	go func() {
@@ -162,10 +168,10 @@ func spawn(files []*os.File, plan, status *os.File) (pid int, err error) {
 	return pid, err
 }
 
-func reap(pid int) {
+func reap(pid int) (status syscall.WaitStatus) {
 	for {
-		if _, err := unix.Wait4(pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
-			return
+		if _, err := syscall.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
+			return status
 		}
 	}
 }

@@ -71,12 +71,13 @@ func TestFailuresNameThePath(t *testing.T) {
 		"cannot enter the directory /no/where: no such file or directory": func(p *Plan) { p.Dir = "/no/where" },
 		"cannot write to /dev/null/out: not a directory":                  func(p *Plan) { p.Stdout = "/dev/null/out" },
 		`cannot read "/a\nb": no such file or directory`:                  func(p *Plan) { p.Stdin = "/a\nb" },
+		"cannot join /no/where/cgroup.procs: no such file or directory":   func(p *Plan) { p.Cgroup.Dir = "/no/where" },
 		"cannot run /dev/null: permission denied":                         func(p *Plan) { p.Program = "/dev/null" },
 	} {
 		plan := shell("true")
 		change(&plan)
-		if got := must(Start(plan, "")).Wait().Failure; got != want {
-			t.Errorf("got %q, want %q", got, want)
+		if got := must(Start(plan, "")).Wait(); got.Failure != want || got.Broken != (plan.Cgroup.Dir != "") {
+			t.Errorf("got %+v, want %q", got, want)
 		}
 	}
 	plan := shell("true")

@@ -55,10 +55,6 @@ func (s *State) startAll(starts []plan.Start) {
 		if slices.ContainsFunc(start.Shares, func(share api.Share) bool { return !s.nodes[share.Node].inService() }) {
 			continue
 		}
-		a := s.arrays[r.Array.ID]
-		if a != nil && r.Array.Throttle > 0 && a.running >= r.Array.Throttle {
-			continue
-		}
 		if r = s.narrow(r, start.Job); r == nil {
 			continue
 		}
@@ -67,7 +63,7 @@ func (s *State) startAll(starts []plan.Start) {
 			r.Partition, r.TimeLimit, r.Shares = start.Partition, start.TimeLimit, start.Shares
 			r.Busy = r.Nodes()
 		})
-		if a != nil {
+		if a := s.arrays[r.Array.ID]; a != nil {
 			a.Started = a.Started.Union(r.Array.Tasks)
 		}
 		s.notifyDependents(r)
@@ -76,6 +72,9 @@ func (s *State) startAll(starts []plan.Start) {
 
 // hasRoom is the last word on whether something would be given out twice.
 func (s *State) hasRoom(r *record, shares []api.Share) bool {
+	if r.Array.Throttle > 0 && s.arrays[r.Array.ID].running >= r.Array.Throttle {
+		return false
+	}
 	for _, share := range shares {
 		n := s.nodes[share.Node]
 		if n == nil {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"sitebox/cli/dialect"
 	"sitebox/cli/run"
 	"sitebox/cli/sacct"
 	"sitebox/cli/sbatch"
@@ -47,6 +48,12 @@ func programs() []command {
 		{"scancel", "cancel or signal jobs", scancel.Main},
 		{"scontrol", "show and change jobs, nodes and partitions", scontrol.Main},
 		{"sacct", "list jobs past and present", sacct.Main},
+		{"qsub", "submit a script for PBS, Torque or Grid Engine", dialect.Qsub},
+		{"qstat", "list jobs as those systems do", dialect.Qstat},
+		{"qdel", "delete jobs", dialect.Qdel},
+		{"qhold", "keep jobs from starting", dialect.Qhold},
+		{"qrls", "let held jobs start", dialect.Qrls},
+		{"pbsnodes", "list the nodes as PBS does", dialect.Pbsnodes},
 		{"modulecmd", "what the shells' `module` command runs", modules.Main},
 	}
 }

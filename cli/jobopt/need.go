@@ -104,7 +104,9 @@ func (o *Options) addGPUs(need *api.Need) error {
 	if err != nil {
 		return err
 	}
-	need.GPUs, need.GPUsPerTask, need.GPUsPerNode = o.gpus.count, o.gpusPerTask.count, cmp.Or(gres.count, o.gpusPerNode.count)
+	if o.gres != "" || o.gpus.count+o.gpusPerTask.count+o.gpusPerNode.count > 0 { // or else those of #PBS lines stand
+		need.GPUs, need.GPUsPerTask, need.GPUsPerNode = o.gpus.count, o.gpusPerTask.count, cmp.Or(gres.count, o.gpusPerNode.count)
+	}
 	need.GresSpelling = gres.count > 0
 	for _, asked := range []gpuCount{gres, o.gpus, o.gpusPerNode, o.gpusPerTask} {
 		if asked.count == 0 || asked.kind == "" {

@@ -1,6 +1,7 @@
 package sbatch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"sitebox/cli/console"
+	"sitebox/cli/dialect/pbs"
 	"sitebox/cli/jobopt"
 	"sitebox/cli/script"
 	"sitebox/internal/api"
@@ -61,7 +63,7 @@ func newOptions(c *console.Console) *options {
 			getopt.New("--parsable", "print the job's id alone", getopt.Flag(&o.parsable)),
 			getopt.New("-W --wait", "return when the job has ended, with its exit status", getopt.Flag(&o.wait)).Env("SBATCH_WAIT"),
 			getopt.New("--wrap=COMMAND", "run a line of sh in place of a script", func(line string) error { o.wrap = &line; return nil }),
-			getopt.New("--ignore-pbs", "give no advice about #PBS lines, which are never read", getopt.Flag(&o.ignorePBS)).Env("SBATCH_IGNORE_PBS"),
+			getopt.New("--ignore-pbs", "pass over #PBS lines, which otherwise outrank #SBATCH lines", getopt.Flag(&o.ignorePBS)).Env("SBATCH_IGNORE_PBS"),
 			getopt.Refuse("--batch=EXPRESSION", "the script runs on the job's first node; use --constraint").Env("SBATCH_BATCH"),
 		),
 	}, Sections: fileSymbols}
@@ -84,16 +86,33 @@ func (o *options) read(text []byte, args []string) error {
 	if err := o.readDirectives(text); err != nil {
 		return err
 	}
+	if err := o.readPBS(text, args); err != nil {
+		return err
+	}
 	if err := o.ReadEnv(&o.manual.Command, o.c.LookupEnv); err != nil {
 		return err
 	}
-	for _, marker := range []string{"#PBS", "#SLURM"} {
-		if other := script.Directives(text, marker+" -"); len(other) > 0 && !o.ignorePBS {
-			o.Notice(fmt.Sprintf("line %d: %s lines are not read: write them as #SBATCH lines", other[0].Line, marker))
-		}
+	if old := script.Directives(text, "#SLURM -"); len(old) > 0 {
+		o.Notice(fmt.Sprintf("line %d: #SLURM lines are not read: write them as #SBATCH lines", old[0].Line))
 	}
 	_, err := o.manual.Parse(args)
 	return err
+}
+
+// readPBS applies the script's #PBS lines, unless anything that outranks them says --ignore-pbs.
+func (o *options) readPBS(text []byte, args []string) error {
+	ahead := newOptions(o.c)
+	_ = ahead.ReadEnv(&ahead.manual.Command, o.c.LookupEnv) // their faults are reported in their turn
+	_, _ = ahead.manual.Parse(args)
+	if o.ignorePBS || ahead.ignorePBS {
+		return nil
+	}
+	array, err := pbs.ReadForSbatch(o.c, o.Options, text)
+	if err != nil {
+		return fmt.Errorf("%w\n--ignore-pbs passes over the #PBS lines.", err)
+	}
+	o.array = cmp.Or(array, o.array)
+	return nil
 }
 
 func (o *options) readDirectives(text []byte) error {

@@ -127,13 +127,13 @@ func TestMistakes(t *testing.T) {
 
 func TestAdviceGoesOnlyToATerminal(t *testing.T) {
 	site := clitest.Sample()
-	site.Input = "#!/bin/sh\n#SBATCH --contiguous\n#PBS -N x\ntrue\n#SBATCH -t 5\n"
+	site.Input = "#!/bin/sh\n#SBATCH --contiguous\n#SLURM -N x\ntrue\n#SBATCH -t 5\n"
 	sbatch.Prints(t, site, map[string]string{"": "Submitted batch job 42\n", "--parsable -M all": "42;lab\n", "-Q": ""})
 	site.Terminal = true
 	clitest.Answer(site, api.Submit, wire.Error{Code: wire.Invalid, Lead: "first", Text: "no such node"}.Hintf("the largest has 4"))
 	want := "sbatch: line 5: this #SBATCH line does not count, because it comes after the first command, on line 4\n" +
 		"sbatch: --contiguous has no effect: the network has no known layout\n" +
-		"sbatch: line 3: #PBS lines are not read: write them as #SBATCH lines\n" +
+		"sbatch: line 3: #SLURM lines are not read: write them as #SBATCH lines\n" +
 		"sbatch: error: first\nsbatch: error: Batch job submission failed: no such node\nsbatch: the largest has 4\n"
 	if got := sbatch.Run(site); got.Err != want || got.Status != 1 {
 		t.Errorf("got %+v", got)

@@ -12,6 +12,10 @@ import (
 	"sitebox/internal/textfile"
 )
 
+// ErrNoInterpreter comes with the text of a script whose only fault is that it has no #! line.
+var ErrNoInterpreter = errors.New("This does not look like a batch script.  The first\n" +
+	"line must start with #! followed by the path to an interpreter.\nFor instance: #!/bin/sh")
+
 // Read returns a script as a shell needs it: with no byte-order mark, and with
 // plain line ends if its first line has another kind. Later carriage returns
 // alone are left, since a script may carry data.
@@ -40,11 +44,10 @@ func check(text []byte) error {
 		return errors.New("Batch script is empty!")
 	case len(bytes.TrimSpace(text)) == 0:
 		return errors.New("Batch script contains only whitespace!")
-	case !bytes.HasPrefix(text, []byte("#!")):
-		return errors.New("This does not look like a batch script.  The first\n" +
-			"line must start with #! followed by the path to an interpreter.\nFor instance: #!/bin/sh")
 	case nul >= 0:
 		return fmt.Errorf("Batch script has a NUL byte on line %d: save it as plain text", 1+bytes.Count(text[:nul], []byte("\n")))
+	case !bytes.HasPrefix(text, []byte("#!")):
+		return ErrNoInterpreter
 	}
 	return nil
 }

@@ -18,6 +18,9 @@ type Command struct {
 	Options        []Option
 	// StopAtOperand leaves alone all that follows the first operand, as a command that runs another must.
 	StopAtOperand bool
+	// WholeWords takes -abc for one option, as Grid Engine does. It has a value for each
+	// word of its Arg, and its setter gets them joined by spaces.
+	WholeWords bool
 }
 
 // Parse calls the options' setters in the order of args, and returns the operands.
@@ -30,6 +33,8 @@ func (c *Command) Parse(args []string) (operands []string, err error) {
 			return append(operands, rest...), nil
 		case strings.HasPrefix(arg, "--"):
 			args, err = c.long(arg, rest)
+		case strings.HasPrefix(arg, "-") && arg != "-" && c.WholeWords:
+			args, err = c.word(arg, rest)
 		case strings.HasPrefix(arg, "-") && arg != "-":
 			args, err = c.cluster(arg[1:], rest)
 		case c.StopAtOperand:
@@ -94,6 +99,23 @@ func (c *Command) long(arg string, rest []string) ([]string, error) {
 		return rest, o.apply(value)
 	}
 	return o.applyNext(rest)
+}
+
+// word applies "-name VALUE...".
+func (c *Command) word(name string, rest []string) ([]string, error) {
+	o, known := c.exact(name)
+	count := len(strings.Fields(o.Arg))
+	switch {
+	case !known && name == "-help":
+		return nil, ErrHelp
+	case !known:
+		return nil, c.unrecognized(name)
+	case count < 2:
+		return o.applyNext(rest)
+	case len(rest) < count:
+		return nil, fmt.Errorf("option '%s' requires %s", name, o.Arg)
+	}
+	return rest[count:], o.apply(strings.Join(rest[:count], " "))
 }
 
 // cluster applies the letters of "-abc" or "-abVALUE".
@@ -161,14 +183,18 @@ func (c *Command) find(name string) (Option, error) {
 	case len(names) > 1 && name != "--":
 		return Option{}, fmt.Errorf("option '%s' is ambiguous; possibilities: %s", name, strings.Join(names, " "))
 	}
+	return Option{}, c.unrecognized(name)
+}
+
+func (c *Command) unrecognized(name string) error {
 	all := []string{"--help"}
 	for _, o := range c.Options {
 		all = append(all, o.Names...)
 	}
 	if near := Nearest(name, all); near != "" {
-		return Option{}, fmt.Errorf("unrecognized option '%.60s': did you mean %s?", name, near)
+		return fmt.Errorf("unrecognized option '%.60s': did you mean %s?", name, near)
 	}
-	return Option{}, fmt.Errorf("unrecognized option '%.60s': see --help", name)
+	return fmt.Errorf("unrecognized option '%.60s': see --help", name)
 }
 
 // plainDash maps the hyphens, dashes and minus signs of typeset text to the plain one.

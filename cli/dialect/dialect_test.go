@@ -67,7 +67,7 @@ func TestStatusSaysWhetherAnyJobIsLeft(t *testing.T) {
 func TestNamesCannotForgeAListing(t *testing.T) {
 	site := lab(t, jobenv.PBS, "")
 	site.Jobs[0].Spec.Name = "a</JB_name>&\uffff\n\nJob Id: 1\x1b[2J"
-	for _, line := range []string{"", "-a", "-f", "-F json", "-xml", "-j 7", "-s r -r", "-xml -j 7"} {
+	for _, line := range []string{"", "-a", "-f", "-F json", "-xml", "-j 7", "-g d -r", "-xml -j 7"} {
 		got := qstatCommand.Run(site, clitest.Words(line)...)
 		if got.Status != 0 || strings.Contains(got.Out, "\nJob Id: 1") || strings.Contains(got.Out, "\x1b") {
 			t.Errorf("qstat %s: %+v", line, got)

@@ -212,6 +212,13 @@ func TestVariables(t *testing.T) {
 	}
 }
 
+func TestValuesOfVariablesAreNotRecorded(t *testing.T) {
+	job := submitted(t, qsubCommand, lab(t, jobenv.PBS, ""), "-v B=2 -vKEY=secret,B=2 -l nodes=1")
+	if want := "qsub -v B=... -vKEY,B=... -l nodes=1"; job.Spec.SubmitLine != want {
+		t.Errorf("got %q, want %q", job.Spec.SubmitLine, want)
+	}
+}
+
 func TestScriptsAsPeopleSaveThem(t *testing.T) {
 	for _, clean := range []string{"#PBS -N \"a b\"\n#PBS -l nodes=2\n", "#!/bin/sh\n#$ -N \"a b\"\n#$ -cwd -pe mpi 2\n"} {
 		site := lab(t, jobenv.PBS, clean)
@@ -231,30 +238,30 @@ func TestScriptsAsPeopleSaveThem(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	qsubCommand.Refuses(t, lab(t, jobenv.PBS, ""), map[string]string{
-		"-l scratch=1gb":                 `unknown resource "scratch"`,
-		"-l select=1:ncpu=2":             `unknown resource "ncpu": did you mean ncpus?`,
-		"-l h_rt=60":                     "SITEBOX_QSUB_DIALECT=sge",
-		"-l select=0":                    "not a count",
-		"-l nodes=1:ppn=2+1:ppn=3":       "differ",
-		"-l select=1:mem=1gb,mem=2gb":    "keep one",
-		"-l nodes=2,procs=2":             "neither nodes nor select",
-		"-l mem=4000":                    "as in 4000mb",
-		"-l walltime=2h":                 "HOURS:MINUTES:SECONDS",
-		"-l place=group=rack":            "is not free",
-		"-W depend=before:7":             `"before" is not`,
-		"-W depend=afterok:":             "not a job id",
-		"-W x=NACCESSPOLICY:SINGLEJOB":   `unknown attribute "x"`,
-		"-W stagein=a@b:c":               "not supported",
-		"-t 3-1":                         "backwards",
-		"-N a/b":                         "slash",
-		"-I -J 1-2":                      "one shell",
-		"-v =1":                          "no name",
-		"-pe mpi":                        "requires NAME N",
-		"-cwd -l h_vmen=1G":              "did you mean h_vmem?",
-		"-cwd -t 0-3":                    "from 1 up",
-		"-b y":                           "name the command",
-		"missing.pbs":                    "no such file",
-		"missing.pbs -l walltime=1 more": `"more" follows the script`,
+		"-l scratch=1gb":               `unknown resource "scratch"`,
+		"-l select=1:ncpu=2":           `unknown resource "ncpu": did you mean ncpus?`,
+		"-l h_rt=60":                   "SITEBOX_QSUB_DIALECT=sge",
+		"-l select=0":                  "not a count",
+		"-l nodes=1:ppn=2+1:ppn=3":     "differ",
+		"-l select=1:mem=1gb,mem=2gb":  "keep one",
+		"-l nodes=2,procs=2":           "neither nodes nor select",
+		"-l mem=4000":                  "as in 4000mb",
+		"-l walltime=2h":               "HOURS:MINUTES:SECONDS",
+		"-l place=group=rack":          "is not free",
+		"-W depend=before:7":           `"before" is not`,
+		"-W depend=afterok:":           "not a job id",
+		"-W x=NACCESSPOLICY:SINGLEJOB": `unknown attribute "x"`,
+		"-W stagein=a@b:c":             "not supported",
+		"-t 3-1":                       "backwards",
+		"-N a/b":                       "slash",
+		"-I -J 1-2":                    "one shell",
+		"-v =1":                        "no name",
+		"-pe mpi":                      "requires NAME N",
+		"-cwd -l h_vmen=1G":            "did you mean h_vmem?",
+		"-cwd -t 0-3":                  "from 1 up",
+		"-b y":                         "name the command",
+		"missing.pbs":                  "no such file",
+		"- -l walltime=1 more":         `"more" follows the script`,
 	})
 	qsubCommand.Refuses(t, lab(t, jobenv.SGE, ""), map[string]string{"-cdw": "did you mean -cwd?"})
 	qsubCommand.Refuses(t, lab(t, jobenv.PBS, "#PBS -V\n"), map[string]string{"-cwd": "the script is written for PBS"})

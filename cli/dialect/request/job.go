@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -46,7 +47,7 @@ func (r *Request) namesFile() bool { return len(r.Operands) > 0 && r.Operands[0]
 // Job returns the submission of a script in a dialect, but for its directory and files.
 // Args are the command's own, for the record. A script with no #! line gets one.
 func (r *Request) Job(dialect string, args []string, text []byte) (api.Submission, error) {
-	job, err := r.Submission(args)
+	job, err := r.Submission(r.masked(args))
 	if err != nil {
 		return job, err
 	}
@@ -70,6 +71,19 @@ func (r *Request) Job(dialect string, args []string, text []byte) (api.Submissio
 		r.Notice("qsub does not read #SBATCH lines: use sbatch")
 	}
 	return job, nil
+}
+
+// masked returns the arguments without the values of -v.
+func (r *Request) masked(args []string) []string {
+	args = slices.Clone(args)
+	for i := range args {
+		for mask := range slices.Chunk(r.masks, 2) {
+			if option, found := strings.CutSuffix(args[i], mask[0]); found && !strings.Contains(option, "=") {
+				args[i] = option + mask[1]
+			}
+		}
+	}
+	return args
 }
 
 // shell returns the interpreter of a script that names none.

@@ -44,6 +44,9 @@ type Request struct {
 	AllVariables bool
 
 	Wait, Interactive bool
+
+	// masks pairs each list of -v with its names alone, since an environment must not enter the history.
+	masks []string
 }
 
 // Base returns the request itself, for whoever holds a dialect that embeds it.
@@ -125,8 +128,10 @@ func (r *Request) setMail(letters string) (err error) {
 
 // addVariables reads -v. A name alone takes the caller's value, and passes nothing if there is none.
 func (r *Request) addVariables(list string) error {
+	var names []string
 	for _, entry := range splitQuoted(list) {
 		name, _, valued := strings.Cut(entry, "=")
+		names = append(names, name)
 		if name == "" {
 			return fmt.Errorf("%.40q has no name before its =", entry)
 		}
@@ -137,6 +142,9 @@ func (r *Request) addVariables(list string) error {
 		} else {
 			r.Notice(fmt.Sprintf("-v names %s, which is not set; quote a value that has a comma twice, as in -v \"A='1,2'\"", name))
 		}
+	}
+	if strings.Contains(list, "=") {
+		r.masks = append(r.masks, list, strings.Join(names, ",")+"=...")
 	}
 	return nil
 }

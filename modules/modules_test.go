@@ -155,6 +155,24 @@ func TestTracingShowsOnlyTheScript(t *testing.T) {
 	}
 }
 
+func TestTracingSkipsTheModuleFunction(t *testing.T) {
+	n := newNode(t)
+	for _, shell := range []string{"sh", "bash", "zsh"} {
+		need(t, shell)
+		said := n.job("#!/bin/" + shell + "\nPS4='+ '; set -eux\nmodule load app\nprintenv APP\n")
+		n.expect(said, "+ module load app\n+ printenv APP\nit's $1\nexit status 0")
+	}
+}
+
+// TestValuesStayTextInJobs goes the whole way, through each shell's own module command.
+func TestValuesStayTextInJobs(t *testing.T) {
+	const value = "{a,b} {c} * ? [x] ~ \t  'one' \"two\" $HOME `id` !! \\ ; é\n\nend"
+	forEachShebang(t, func(n node, _, line string) {
+		n.write("a {b}/odd.lua", "setenv('ODD', [==["+value+"]==])")
+		n.expect(n.job(line+"module use 'a {b}'\nmodule load odd\n/usr/bin/printenv ODD\n"), value+"\nexit status 0")
+	})
+}
+
 func TestAnotherModuleCommandStaysInCharge(t *testing.T) {
 	need(t, "bash", "zsh", "tcsh")
 	n := newNode(t)

@@ -42,6 +42,9 @@ func (c *call) avail(patterns []string) error {
 		if c.defaults {
 			entries = slices.DeleteFunc(entries, func(e tree.Entry) bool { return c.Available(mf.ShortName(e.Name)) != e.Name })
 		}
+		if c.latest {
+			entries = highestOfEach(entries)
+		}
 		switch {
 		case len(entries) == 0:
 		case c.terse:
@@ -60,6 +63,13 @@ func (c *call) avail(patterns []string) error {
 	}
 	fmt.Fprint(c.out, text.String())
 	return nil
+}
+
+func highestOfEach(sorted []tree.Entry) []tree.Entry {
+	slices.Reverse(sorted)
+	sorted = slices.CompactFunc(sorted, func(a, b tree.Entry) bool { return mf.ShortName(a.Name) == mf.ShortName(b.Name) })
+	slices.Reverse(sorted)
+	return sorted
 }
 
 // terseLabels are for programs, which know only these two marks.

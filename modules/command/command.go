@@ -40,8 +40,8 @@ type call struct {
 	out     io.Writer
 	printed strings.Builder
 
-	terse, all, atEnd, defaults, contains, quiet, version bool
-	separator                                             string
+	terse, all, atEnd, defaults, latest, contains, quiet, version bool
+	separator                                                     string
 }
 
 // errNo is the answer no to a question, which needs no words.
@@ -86,6 +86,7 @@ func (c *call) table() *getopt.Command {
 	return &getopt.Command{Usage: "module [OPTION...] VERB [ARGUMENT...]", Summary: "Adds software to this shell's environment, and takes it away again.", Options: []getopt.Option{
 		getopt.New("-t --terse", "list one name on each line", getopt.Flag(&c.terse)),
 		getopt.New("-d --default", "avail: only the version of each name that load would pick", getopt.Flag(&c.defaults)),
+		getopt.New("-L --latest", "avail: only the highest version of each name", getopt.Flag(&c.latest)),
 		getopt.New("-C --contains", "avail: match anywhere in a name", getopt.Flag(&c.contains)),
 		getopt.New("--all --show-hidden --show_hidden", "avail: hidden modules too", getopt.Flag(&c.all)),
 		getopt.New("-a --append", "use: at the end of MODULEPATH; avail: as --all", func(string) error { c.atEnd, c.all = true, true; return nil }),

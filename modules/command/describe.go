@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	mf "sitebox/modules/modulefile"
-	"sitebox/modules/tcl"
 	"sitebox/modules/tree"
 )
 
@@ -118,7 +117,7 @@ func (c *call) crawl() []sighting {
 			}
 		}
 	}
-	slices.SortStableFunc(all, func(a, b sighting) int { return tcl.CompareDictionary(a.Name, b.Name) })
+	slices.SortStableFunc(all, func(a, b sighting) int { return tree.Compare(a.Module, b.Module) })
 	return all
 }
 

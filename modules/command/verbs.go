@@ -37,6 +37,7 @@ func verbs() []verb {
 		{"whatis", "[MODULE...]", "describe modules in a line or two", 0, many, (*call).whatis},
 		{"help", "[MODULE...]", "print a module's help, or this", 0, many, (*call).help},
 		{"path", "MODULE", "print the path of a module's file", 1, 1, (*call).path},
+		{"paths", "START", "print the paths of the files of all that start so", 1, 1, (*call).paths},
 		{"use", "DIR...", "add directories to MODULEPATH", 0, many, (*call).use},
 		{"unuse", "DIR...", "take directories off MODULEPATH", 1, many, (*call).unuse},
 		{"prepend-path", "VARIABLE ENTRY...", "add to the front of a path", 2, many, editPath(mf.PrependPath)},
@@ -102,6 +103,17 @@ func (c *call) path(specs []string) error {
 		c.print(m.File)
 	}
 	return err
+}
+
+func (c *call) paths(patterns []string) error {
+	for _, dir := range c.Dirs() {
+		for _, entry := range c.entries(dir, matching(patterns, false)) {
+			if entry.File != "" {
+				c.print(entry.File)
+			}
+		}
+	}
+	return nil
 }
 
 func (c *call) use(args []string) error {

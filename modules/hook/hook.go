@@ -31,7 +31,9 @@ func (r Root) path(name string) string { return filepath.Join(string(r), name) }
 
 // moduleBody is the function for sh, bash and zsh. At a terminal it turns
 // messages into output, so that `module avail | grep gcc` does what was meant.
-const moduleBody = `set -- "${SITEBOX_MODULES:+$SITEBOX_MODULES/}modulecmd" "${BASH_VERSION:+ba}${ZSH_VERSION:+z}sh" "$@"; ` +
+// It turns set -x off until it returns, which zsh undoes by itself.
+const moduleBody = `{ case $- in *x*) [ -z "${ZSH_VERSION-}" ] && ! local - || set +x ;; esac; } >/dev/null 2>&1; ` +
+	`set -- "${SITEBOX_MODULES:+$SITEBOX_MODULES/}modulecmd" "${BASH_VERSION:+ba}${ZSH_VERSION:+z}sh" "$@"; ` +
 	`if [ "${-#*i}" != "$-" ] && [ -t 2 ]; then { eval "$("$@" 2>&3 || echo false)"; } 3>&1; else eval "$("$@" || echo false)"; fi`
 
 //go:embed init

@@ -121,6 +121,17 @@ func (p Process) fromScript(name, about string, argv []string) (addition, error)
 	if err == nil && len(actions) == 0 {
 		err = fmt.Errorf("sourcing %s changes nothing: does it export its variables?", argv[0])
 	}
+	home := p.Env["HOME"] + "/"
+	var personal []string
+	for _, a := range actions {
+		if home != "/" && !strings.HasPrefix(argv[0], home) && strings.Contains(strings.Join(a.Args, "/:")+"/", home) {
+			personal = append(personal, a.Args[0])
+		}
+	}
+	if len(personal) > 0 {
+		fmt.Fprintf(p.Stderr, "Your own home is in %s, and would be for every user. To run the script for each of them, add with --file a modulefile that says `%s`.\n",
+			strings.Join(slices.Compact(personal), ", "), shell.Printable(tcl.List(append([]string{"source-sh", shellName}, argv...)...)))
+	}
 	return generated(name, cmp.Or(about, name+" from "+argv[0]), actions), err
 }
 

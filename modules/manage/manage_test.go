@@ -111,11 +111,14 @@ func TestScripts(t *testing.T) {
 	l := newLab(t, map[string]string{
 		"vars.sh": `echo chatter; cd /; kept=1; export PATH=@/bin:$PATH:/late LD_LIBRARY_PATH=@/lib:$LD_LIBRARY_PATH TOOL_PATH=@/bin ARG=$1 ODD=$'a{ $x\r\nb\\'
 			tool() { echo "{"; }`,
+		"activate": `[ "$0" != "$BASH_SOURCE" ] || exit 33; export PS1="(env) $PS1" COUNT=$# RUNS=$HOME/runs`,
 		"fails.sh": "echo no licence >&2; return 4", "exits.sh": "export A=1; exit 0", "idle.sh": "a=1", "dos.sh": "export A=1\r\n", "bin/tool": "",
 	})
 	l.run("add tool/1 --script vars.sh intel64", 0, "Added")
 	l.loads("tool", "ARG=intel64", "LD_LIBRARY_PATH=@/lib", "ODD=a{ $x\r\nb\\", "PATH=@/bin:/bin:/late", "TOOL_PATH=@/bin")
 	l.run("list", 0, "present  @/bin\n")
+	l.run("add env/1 --script activate", 0, "Your own home is in RUNS,")
+	l.loads("env", "COUNT=0", "RUNS=@/home/runs")
 	l.run("add x/1 --script fails.sh", 1, "status 4\nno licence")
 	l.run("add x/1 --script exits.sh", 1, "left the shell")
 	l.run("add x/1 --script idle.sh", 1, "changes nothing")

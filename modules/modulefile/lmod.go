@@ -90,6 +90,8 @@ func (l *luaReader) action(name string) func(args []string) error {
 			l.budget.left -= programCost
 			return l.sourceScript(args[0], strings.Split(strings.TrimSpace(args[1]), " "))
 		})
+	case "inherit":
+		return func([]string) error { return l.inherit() }
 	case "requireFullName":
 		return func([]string) error { return l.requireFullName() }
 	case "module_version":
@@ -109,6 +111,19 @@ func (l *luaReader) action(name string) func(args []string) error {
 		return func([]string) error { return nil } // they change no environment
 	}
 	return nil
+}
+
+// inherit runs the file that this one hides, as a part of this module.
+func (l *luaReader) inherit() error {
+	next := *l.Run
+	if next.File = l.Host.Shadowed(l.Name, l.File); next.File == "" {
+		return fmt.Errorf("there is nothing to inherit: no later directory of MODULEPATH has %s", l.Name)
+	}
+	if next.inherited++; next.inherited > maxInherited {
+		return fmt.Errorf("stopped at %d inherited files: do they inherit for ever?", maxInherited)
+	}
+	l.budget.left -= programCost
+	return next.Execute()
 }
 
 func (l *luaReader) path(verb Verb) func([]string) error {
@@ -176,6 +191,12 @@ func (l *luaReader) question(name string) lua.LGFunction {
 		})
 	case "isloaded":
 		return test(func(spec string) bool { return len(l.Host.Loaded(spec)) > 0 })
+	case "isPending":
+		return test(func(spec string) bool { return l.Mode == Loading && (spec == l.Name || spec == ShortName(l.Name)) })
+	case "colorize":
+		return func(*lua.LState) int {
+			return l.give(lua.LString(strings.Join(l.strings()[min(len(l.strings()), 1):], "")))
+		}
 	case "isAvail":
 		return test(func(spec string) bool { return l.Host.Available(spec) != "" })
 	case "userInGroup", "userInGroups":

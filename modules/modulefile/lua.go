@@ -18,6 +18,7 @@ import (
 const (
 	maxInstructions = 20_000_000
 	maxCalls        = 200
+	maxInherited    = 10
 	maxHeap         = 512 << 20
 	maxString       = 16 << 20
 	// What one of Lmod's functions, a message and a program count as, in instructions.

@@ -41,6 +41,7 @@ func (l *luaReader) openLibraries() {
 	library("io").RawSetString("stderr", messages)
 	library("io").RawSetString("output", lua.LNil)
 	library("table").RawSetString("unpack", l.state.GetGlobal("unpack"))
+	l.openSystemLibraries()
 	l.state.SetGlobal("print", l.state.NewFunction(l.print))
 	// Lua's load gives way to Lmod's.
 	for _, name := range []string{"load", "module", "_printregs"} {

@@ -64,9 +64,10 @@ const (
 	Sticky     // in a modulefile nothing; in a .modulerc, modules
 	Whatis     // text
 
-	Symbol // in a .modulerc: a name, and the module that it stands for
-	Hide   // in a .modulerc: modules
-	Forbid // in a .modulerc: modules
+	Symbol  // in a .modulerc: a name, and the module that it stands for
+	Virtual // in a .modulerc: a name, and the file that it loads
+	Hide    // in a .modulerc: modules
+	Forbid  // in a .modulerc: modules
 )
 
 // Action is one thing that a file asks for.
@@ -91,6 +92,8 @@ type Host interface {
 	Loaded(spec string) []string
 	// Available returns the module that loading spec would load, or "".
 	Available(spec string) string
+	// Shadowed returns the next file on MODULEPATH, after file, that has the same full name, or "".
+	Shadowed(name, file string) string
 }
 
 // Run is one run of one file.
@@ -105,6 +108,8 @@ type Run struct {
 	Host    Host
 	// Messages takes what the file says. When Showing it takes each command too, and when Helping the help.
 	Messages io.Writer
+	// inherited counts the files that have led to this one by inherit.
+	inherited int
 }
 
 // Refusal is a file's own decision to go no further.

@@ -17,9 +17,10 @@ import (
 func sourcing(shellName string) []string {
 	switch shellName {
 	case "sh", "bash", "ksh":
-		return []string{"bash", "--norc", "-c", `. "$0" "$@" >&2 || exit; set +eux; /usr/bin/env -0
+		// $0 is not the script, which would conclude that it was being run. With no arguments of its own, it would see ours.
+		return []string{"bash", "--norc", "-c", `_script=$1; shift; . "$_script" "$@" >&2 || exit; set +eux; /usr/bin/env -0
 			for n in "${!BASH_ALIASES[@]}"; do printf 'alias %s=%s\0' "$n" "${BASH_ALIASES[$n]}"; done
-			for n in $(compgen -A function); do printf 'function %s=%s\0' "$n" "$(declare -f "$n")"; done`}
+			for n in $(compgen -A function); do printf 'function %s=%s\0' "$n" "$(declare -f "$n")"; done`, "bash"}
 	case "zsh":
 		return []string{"zsh", "-f", "-c", `. "$0" "$@" >&2 && /usr/bin/env -0`}
 	case "csh", "tcsh":
@@ -40,7 +41,7 @@ func Source(shellName string, argv []string, env environ.Map) ([]Action, error) 
 	if _, err := os.Stat(script); err != nil {
 		return nil, err
 	}
-	// What a shell sets by itself is in both, and so is no change.
+	// What a shell sets by itself is in both, and so is no change. A prompt made from this shell's would replace the user's.
 	var states [2]environ.Map
 	for i, arguments := range [][]string{{os.DevNull}, slices.Concat([]string{script}, argv[1:])} {
 		result, err := env.Run(slices.Concat(command, arguments), "", false)
@@ -51,7 +52,7 @@ func Source(shellName string, argv []string, env environ.Map) ([]Action, error) 
 			return nil, fmt.Errorf("sourcing %s failed or left the shell, with status %d\n%s", script, result.Status, strings.TrimSpace(result.Stderr))
 		}
 		states[i] = environ.List(strings.Split(result.Stdout, "\x00")).Map()
-		maps.DeleteFunc(states[i], func(name, _ string) bool { return slices.Contains([]string{"_", "PWD", "OLDPWD", "SHLVL"}, name) })
+		maps.DeleteFunc(states[i], func(name, _ string) bool { return slices.Contains([]string{"_", "PWD", "OLDPWD", "SHLVL", "PS1"}, name) })
 	}
 	var actions []Action
 	for _, name := range states[1].Changed(states[0]) {

@@ -21,6 +21,9 @@ type tclReader struct {
 }
 
 func (r *Run) tcl(text string) error {
+	if err := r.checkFormat(text); err != nil {
+		return err
+	}
 	var code strings.Builder
 	t := &tclReader{Run: r, in: tcl.New(r.Host.Env())}
 	defer t.in.Close()
@@ -45,6 +48,16 @@ func (r *Run) tcl(text string) error {
 	}
 	if code.Len() > 0 {
 		return r.Host.Do(Act(Code, strings.TrimSuffix(code.String(), "\n")))
+	}
+	return nil
+}
+
+// checkFormat refuses a file whose mark asks for a later major release, as #%Module6 does.
+func (r *Run) checkFormat(text string) error {
+	rest, marked := strings.CutPrefix(text, "#%Module")
+	major, _ := strconv.Atoi(rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789"))])
+	if marked && major > int(ModulesRelease[0]-'0') {
+		return fmt.Errorf("%s:1: it is written for Environment Modules %d, and sitebox reads those for %s", r.File, major, ModulesRelease)
 	}
 	return nil
 }
@@ -103,7 +116,7 @@ func (t *tclReader) action(name string) (usage string, run func(args []string) e
 	case "pushenv":
 		return "variable value", plain(PushEnv)
 	case "unsetenv":
-		return "variable ?value?", plain(UnsetEnv)
+		return "?--noop-on-unload? variable ?value?", t.unsetenv
 	case "prepend-path", "append-path", "remove-path":
 		return "variable value ?value...?", func(args []string) error { return t.path(name, args) }
 	case "set-alias":
@@ -145,13 +158,15 @@ func (t *tclReader) action(name string) (usage string, run func(args []string) e
 		return "module version ?version...?", func(args []string) error { return t.symbols(args[0], args[1:]) }
 	case "module-alias":
 		return "name module", func(args []string) error { return t.do(Act(Symbol, t.inDirectory(args[0]), t.inDirectory(args[1]))) }
+	case "module-virtual":
+		return "name file", t.virtual
 	case "module-hide", "hide-version":
-		return "module ?module...?", named(Hide)
+		return "module ?module...?", ruled(named(Hide))
 	case "module-forbid":
-		return "module ?module...?", named(Forbid)
+		return "module ?module...?", ruled(named(Forbid))
 	case "module-tag", "add-property":
-		return "name value ?value...?", t.tag
-	case "extensions", "remove-property", "complete", "uncomplete", "module-verbosity", "module-log", "module-trace", "module-user":
+		return "name value ?value...?", ruled(t.tag)
+	case "extensions", "remove-property", "complete", "uncomplete", "modulepath-label", "module-verbosity", "module-log", "module-trace", "module-user":
 		return "?argument...?", func([]string) error { return nil } // they change no environment
 	}
 	return "", nil
@@ -166,6 +181,8 @@ func (r *Run) requireFullName() error {
 
 func (t *tclReader) tag(args []string) error {
 	switch {
+	case len(args) < 2:
+		return errors.New("a tag needs a module")
 	case args[0] == "sticky" || args[0] == "super-sticky":
 		return t.modules(Sticky, args[1:])
 	case args[0] == "lmod" && args[1] == "sticky":
@@ -187,6 +204,22 @@ func (t *tclReader) setenv(args []string) error {
 	return t.do(Act(SetEnv, args...))
 }
 
+func (t *tclReader) unsetenv(args []string) error {
+	if (args[0] == "--noop-on-unload" || args[0] == "--unset-on-unload") && len(args) > 1 {
+		args = args[1:2]
+	}
+	return t.do(Act(UnsetEnv, args[:min(len(args), 2)]...))
+}
+
+// atHome spells out a leading ~/ in each entry of a path, as the shell does for Environment Modules.
+func (t *tclReader) atHome(list string) string {
+	home := t.Host.Env()["HOME"]
+	if home == "" {
+		return list
+	}
+	return strings.ReplaceAll(":"+list, ":~/", ":"+strings.TrimSuffix(home, "/")+"/")[1:]
+}
+
 func (t *tclReader) path(name string, args []string) error {
 	a := Action{Verb: map[string]Verb{"prepend-path": PrependPath, "append-path": AppendPath, "remove-path": RemovePath}[name]}
 	for ; len(args) > 2 && strings.HasPrefix(args[0], "-"); args = args[1:] {
@@ -206,8 +239,11 @@ func (t *tclReader) path(name string, args []string) error {
 			a.Priority, args = priority, args[:2]
 		}
 	}
-	if a.Args = args; len(args) < 2 {
+	if len(args) < 2 {
 		return errors.New(name + " needs a variable and a value")
+	}
+	for _, arg := range args {
+		a.Args = append(a.Args, t.atHome(arg))
 	}
 	return t.do(a)
 }
@@ -258,9 +294,12 @@ func (t *tclReader) module(args []string) error {
 		switch arg {
 		case "-a", "--append", "-append":
 			verb = AppendPath
-		case "-p", "--prepend", "-prepend":
+		case "-p", "--prepend", "-prepend", "--remove-on-unload":
 		default:
-			dirs = append(dirs, Directories(arg)...)
+			if strings.HasPrefix(arg, "--") {
+				return tcl.Unsupported("the option " + arg + " of module " + args[0])
+			}
+			dirs = append(dirs, Directories(t.atHome(arg))...)
 		}
 	}
 	return t.do(Act(verb, dirs...))

@@ -89,6 +89,8 @@ func (t *tclReader) info(_ *tcl.Interp, args []string) (string, error) {
 		if _, facts = identity(); len(args) == 1 {
 			return tcl.List(facts...), nil
 		}
+	case "user": // a level of expertise, which Environment Modules no longer keeps
+		facts = []string{""}
 	case "loaded":
 		return tcl.List(t.Host.Loaded(tcl.Arg(args, 1, ""))...), nil
 	case "version", "alias":

@@ -112,6 +112,19 @@ func (s *Session) Available(spec string) string {
 	return m.Name
 }
 
+// Shadowed returns the next file on MODULEPATH, after file, that has the same full name, or "".
+func (s *Session) Shadowed(name, file string) string {
+	passed := false
+	for _, dir := range s.Dirs() {
+		m, err := s.Tree.Resolve([]string{dir}, name)
+		if err == nil && m.Name == name && passed {
+			return m.File
+		}
+		passed = passed || m.File == file
+	}
+	return ""
+}
+
 func (s *Session) find(spec string) []*record {
 	pick := func(spec string) []*record {
 		return slices.DeleteFunc(slices.Clone(s.loaded), func(r *record) bool { return spec != "" && !r.answersTo(spec) })

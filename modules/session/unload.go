@@ -19,7 +19,7 @@ func (s *Session) Unload(specs ...string) (err error) {
 			if r == nil {
 				return nil
 			} else if r.sticky && !s.Force {
-				return fmt.Errorf("%s is sticky: unload it with --force", r.name)
+				return s.keepSticky(r)
 			}
 			for _, dependant := range slices.Backward(s.dependants(r)) {
 				s.notef("unloading %s, which needs %s", dependant.name, r.name)
@@ -29,6 +29,16 @@ func (s *Session) Unload(specs ...string) (err error) {
 			}
 			return s.unload(r)
 		}))
+	}
+	return err
+}
+
+// keepSticky declines to unload r. Lmod does not count that as a failure.
+func (s *Session) keepSticky(r *record) error {
+	err := fmt.Errorf("%s is sticky: unload it with --force", r.name)
+	if r.isLua() {
+		s.notef("%v", err)
+		return nil
 	}
 	return err
 }

@@ -38,7 +38,7 @@ func (t *Tree) List(dir string, filter Filter) ([]Entry, error) {
 	}
 	w := walk{search: search{Tree: t, dirs: []string{dir}}, Filter: filter, dir: dir}
 	w.visit("", layers{t.personal()})
-	slices.SortFunc(w.found, func(a, b Entry) int { return compare(a.Module, b.Module) })
+	slices.SortFunc(w.found, func(a, b Entry) int { return Compare(a.Module, b.Module) })
 	return w.found, w.err
 }
 
@@ -86,8 +86,13 @@ func (w *walk) visit(name string, above layers) {
 	}
 }
 
-// aliases lists the names that rules give to modules of another name.
+// aliases lists the names that rules give to modules of another name, and to files.
 func (w *walk) aliases(r *rules) {
+	for name, file := range r.virtual {
+		if m := (Module{Name: name, File: file, Dir: w.dir}); w.Wants(m) {
+			w.found = append(w.found, Entry{Module: m})
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.symbols)) {
 		target, m := r.symbols[name], Module{Name: name, Dir: w.dir}
 		if path.Dir(name) != path.Dir(target) && w.Wants(m) {

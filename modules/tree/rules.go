@@ -17,19 +17,25 @@ import (
 type rules struct {
 	env     environ.Map
 	symbols map[string]string
+	// virtual holds the file of each module that has none under its own name.
+	virtual map[string]string
 	// marked holds the modules that are hidden, forbidden and sticky.
 	marked map[modulefile.Verb][]string
 	err    error
 }
 
-func (r *rules) Env() environ.Map      { return r.env }
-func (*rules) Loaded(string) []string  { return nil }
-func (*rules) Available(string) string { return "" }
+func (r *rules) Env() environ.Map             { return r.env }
+func (*rules) Loaded(string) []string         { return nil }
+func (*rules) Available(string) string        { return "" }
+func (*rules) Shadowed(string, string) string { return "" }
 
 func (r *rules) Do(a modulefile.Action) error {
-	if a.Verb == modulefile.Symbol {
+	switch a.Verb {
+	case modulefile.Symbol:
 		r.symbols[a.Args[0]] = a.Args[1]
-	} else {
+	case modulefile.Virtual:
+		r.virtual[a.Args[0]] = a.Args[1]
+	default:
 		r.marked[a.Verb] = append(r.marked[a.Verb], a.Args...)
 	}
 	return nil
@@ -40,7 +46,7 @@ func (t *Tree) read(key, name string, files func() []string) *rules {
 	if r := t.rules[key]; r != nil {
 		return r
 	}
-	r := &rules{env: t.env, symbols: map[string]string{}, marked: map[modulefile.Verb][]string{}}
+	r := &rules{env: t.env, symbols: map[string]string{}, virtual: map[string]string{}, marked: map[modulefile.Verb][]string{}}
 	t.rules[key] = r
 	for _, file := range files() {
 		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && isModulefile(file) {
@@ -92,6 +98,18 @@ func (l layers) symbol(name string) string {
 		}
 	}
 	return ""
+}
+
+// virtual returns the virtual modules that are called name, or are versions of it.
+func (l layers) virtual(name string) (found []Module) {
+	for _, r := range slices.Backward(l) {
+		for other, file := range r.virtual {
+			if other == name || strings.HasPrefix(other, name+"/") {
+				found = append(found, Module{Name: other, File: file})
+			}
+		}
+	}
+	return found
 }
 
 func (l layers) marks(verb modulefile.Verb, m Module) bool {

@@ -2,6 +2,7 @@
 package tree
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -89,7 +90,9 @@ type search struct {
 	*Tree
 	dirs  []string
 	depth int
-	err   error
+	// lenient means that the default is only one candidate among others, so it may be missing.
+	lenient bool
+	err     error
 }
 
 // anywhere takes the first directory that has the name. Where that offers
@@ -105,7 +108,7 @@ func (s *search) anywhere(spec string, ways ...func(dir, spec string) *Module) *
 			case m == nil:
 			case m.chosen || m.Name == spec || best == nil && !m.IsLua():
 				return m
-			case best == nil || compare(*m, *best) > 0:
+			case best == nil || Compare(*m, *best) > 0:
 				best = m
 			}
 		}
@@ -125,7 +128,8 @@ func (s *search) exact(dir, name string) *Module {
 	if s.err != nil {
 		return nil
 	}
-	if target := s.along(dir, name).symbol(name); target != "" && target != name {
+	applying := s.along(dir, name)
+	if target := applying.symbol(name); target != "" && target != name {
 		return s.follow(dir, name, target)
 	}
 	file := filepath.Join(dir, name)
@@ -135,18 +139,31 @@ func (s *search) exact(dir, name string) *Module {
 	if info, err := os.Stat(file + ".lua"); err == nil && info.Mode().IsRegular() {
 		return &Module{Name: name, File: file + ".lua", Dir: dir}
 	}
+	virtual := applying.virtual(name)
+	if i := slices.IndexFunc(virtual, func(m Module) bool { return m.Name == name }); i >= 0 {
+		return &Module{Name: name, File: virtual[i].File, Dir: dir}
+	}
 	switch info, err := os.Stat(file); {
-	case err != nil:
-	case info.IsDir():
-		if m := s.exact(dir, name+"/default"); m != nil {
-			m.chosen = true
-			return m
-		}
-		return s.highest(dir, name, func(string) bool { return true })
-	case info.Mode().IsRegular() && isModulefile(file):
+	case len(virtual) > 0 || err == nil && info.IsDir():
+		return s.preferred(dir, name)
+	case err == nil && info.Mode().IsRegular() && isModulefile(file):
 		return &Module{Name: name, File: file, Dir: dir}
 	}
 	return nil
+}
+
+// preferred returns a name's default version or, if none is declared, its highest.
+// A declared one that has gone counts for nothing in Lmod, and is an error in Environment Modules.
+func (s *search) preferred(dir, name string) *Module {
+	if m := s.exact(dir, name+"/default"); m != nil {
+		m.chosen = true
+		return m
+	}
+	m := s.highest(dir, name, func(string) bool { return true })
+	if gone := s.along(dir, name+"/default").symbol(name + "/default"); gone != "" && m != nil && !m.IsLua() && !s.lenient {
+		s.err = cmp.Or(s.err, fmt.Errorf("the default in %s is %s, which is not there: name a version, such as %s", filepath.Join(dir, name), gone, m.Name))
+	}
+	return m
 }
 
 // follow finds what an alias stands for, in the alias's own directory if it is there.
@@ -195,6 +212,7 @@ func (s *search) partial(dir, spec string) *Module {
 	case versions == "latest":
 		return s.highest(dir, name, func(string) bool { return true })
 	}
+	s.lenient = true
 	if m := s.exact(dir, name); m != nil && (versions == "default" || m.chosen && fits(strings.TrimPrefix(m.Name, name+"/"))) {
 		return m
 	}
@@ -211,7 +229,12 @@ func (s *search) highest(dir, name string, fits func(version string) bool) *Modu
 	for i, entry := range entries {
 		versions[i] = Module{Name: name + "/" + strings.TrimSuffix(entry.Name(), ".lua"), File: filepath.Join(dir, name, entry.Name())}
 	}
-	slices.SortFunc(versions, compare)
+	for _, m := range s.along(dir, name+"/").virtual(name) {
+		if version, _, _ := strings.Cut(strings.TrimPrefix(m.Name, name+"/"), "/"); m.Name != name && fits(version) {
+			versions = append(versions, Module{Name: name + "/" + version, File: m.File})
+		}
+	}
+	slices.SortFunc(versions, Compare)
 	for _, version := range slices.Backward(versions) {
 		if s.along(dir, version.Name).marks(modulefile.Hide, version) {
 			continue
@@ -224,8 +247,8 @@ func (s *search) highest(dir, name string, fits func(version string) bool) *Modu
 	return nil
 }
 
-// compare orders modules by name, and two Lua versions of one name as Lmod does.
-func compare(a, b Module) int {
+// Compare orders modules by name, and two Lua versions of one name as Lmod does.
+func Compare(a, b Module) int {
 	if a.IsLua() && b.IsLua() && strings.Contains(a.Name, "/") && path.Dir(a.Name) == path.Dir(b.Name) {
 		if order := strings.Compare(modulefile.Canonical(path.Base(a.Name)), modulefile.Canonical(path.Base(b.Name))); order != 0 {
 			return order

@@ -1,1 +1,2 @@
-eval "`"\$SITEBOX_MODULES:q"/modulecmd "\$argv:q" || echo set status = 1`"
+# The backquotes hold an alias alone. With any quotes inside them, tcsh would expand braces and split words in their output.
+eval "`_sitebox_modulecmd`"

@@ -89,6 +89,11 @@ func Prepare(dir sitedir.Dir, script []byte, argv, env []string) (newArgv, newEn
 	return root(dir).Prepare(script, argv, env)
 }
 
+// PrepareTask is Prepare for a step's program, which it looks for from workDir and reads: call it only as the job's user.
+func PrepareTask(dir sitedir.Dir, workDir string, argv, env []string) (newArgv, newEnv []string) {
+	return root(dir).PrepareTask(workDir, argv, env)
+}
+
 // Profile returns POSIX shell text after which `module` works in that shell and in its bash children.
 func Profile(dir sitedir.Dir) string { return root(dir).Profile() + "\n" }
 

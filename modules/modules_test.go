@@ -118,6 +118,29 @@ func TestJobsHaveModule(t *testing.T) {
 	})
 }
 
+func TestTasksHaveModule(t *testing.T) {
+	n := newNode(t)
+	env := []string{"PATH=/usr/bin:/bin:" + n.home + "/bin", "HOME=" + n.home}
+	for _, shell := range []string{"sh", "bash", "zsh", "fish"} {
+		need(t, shell)
+		n.write("bin/task", "#!/usr/bin/env "+shell+"\nmodule load app\nprintenv APP\n")
+		n.expect(n.run(PrepareTask(n.dir, n.home, []string{"bin/task"}, env)), "it's $1\nexit status 0")
+	}
+	n.write("bin/task", "#!/bin/dash\nmodule load app && echo \"$0\" \"$@\"\n")
+	n.expect(n.run(PrepareTask(n.dir, "/", []string{"task", "-x"}, env)), n.home+"/bin/task -x\nexit status 0")
+
+	// These start as they are, and so fail as they would.
+	n.write("plain", "#!/bin/dash\ntrue\n")
+	n.write("own.csh", "#!/bin/tcsh\nmodule list\n")
+	if err := os.Chmod(n.write("closed", "#!/bin/dash\nmodule list\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	for _, program := range []string{"./plain", "./own.csh", "./closed", "absent", "true"} {
+		argv, _ := PrepareTask(n.dir, n.home, []string{program}, env)
+		n.expect(strings.Join(argv, " "), program)
+	}
+}
+
 // TestJobsRunAsTheyWould compares each script with itself, run directly.
 func TestJobsRunAsTheyWould(t *testing.T) {
 	forEachShebang(t, func(n node, shell, line string) {

@@ -1,11 +1,15 @@
 package hook
 
 import (
+	"bufio"
 	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"sitebox/modules/environ"
 )
@@ -44,6 +48,53 @@ func (r Root) Prepare(script []byte, argv, variables []string) (newArgv, newVari
 		argv = slices.Concat(line.program, []string{"-C", "source $SITEBOX_MODULES/init/functions.fish"}, line.flags, argv)
 	}
 	return argv, env
+}
+
+// PrepareTask is Prepare for any program that the user runs from a directory. Only a script that
+// speaks of modules is started differently, and not one for tcsh, whose first line is not ours to borrow.
+func (r Root) PrepareTask(dir string, argv, variables []string) (newArgv, newVariables []string) {
+	if len(argv) > 0 {
+		path, script := readScript(dir, argv[0], environ.List(variables).Get("PATH"))
+		uses := bytes.Contains(script, []byte("module")) || bytes.Contains(script, []byte("\nml "))
+		if uses && slices.Contains([]string{"dash", "zsh", "fish"}, readShebang(script).shell) {
+			return r.Prepare(script, slices.Concat([]string{path}, argv[1:]), variables)
+		}
+	}
+	return r.Prepare(nil, argv, variables)
+}
+
+// maxScript is how much of a task's script is searched.
+const maxScript = 1 << 20
+
+// readScript finds the program that a command stands for, and returns its text if it starts with #!.
+func readScript(dir, command, searchPath string) (path string, script []byte) {
+	places := []string{""}
+	if !strings.Contains(command, "/") {
+		places = append(filepath.SplitList(searchPath), ".")
+	}
+	for _, place := range places {
+		if path = command; place != "" {
+			path = place + "/" + command
+		}
+		full := path
+		if !filepath.IsAbs(path) {
+			full = dir + "/" + path
+		}
+		if info, err := os.Stat(full); err != nil || !info.Mode().IsRegular() || unix.Access(full, unix.X_OK) != nil {
+			continue
+		}
+		file, err := os.Open(full)
+		if err != nil {
+			break
+		}
+		text := bufio.NewReader(io.LimitReader(file, maxScript))
+		if start, _ := text.Peek(2); string(start) == "#!" {
+			script, _ = io.ReadAll(text) // the shell will report what cannot be read
+		}
+		_ = file.Close()
+		break
+	}
+	return path, script
 }
 
 // locate points the environment at this node's catalogue, in place of that of the node it came from.

@@ -52,7 +52,9 @@ func Source(shellName string, argv []string, env environ.Map) ([]Action, error) 
 			return nil, fmt.Errorf("sourcing %s failed or left the shell, with status %d\n%s", script, result.Status, strings.TrimSpace(result.Stderr))
 		}
 		states[i] = environ.List(strings.Split(result.Stdout, "\x00")).Map()
-		maps.DeleteFunc(states[i], func(name, _ string) bool { return slices.Contains([]string{"_", "PWD", "OLDPWD", "SHLVL", "PS1"}, name) })
+		maps.DeleteFunc(states[i], func(name, _ string) bool {
+			return slices.Contains([]string{"_", "PWD", "OLDPWD", "SHLVL", "PS1"}, name)
+		})
 	}
 	var actions []Action
 	for _, name := range states[1].Changed(states[0]) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -80,7 +81,8 @@ type stage struct {
 type pipeline struct {
 	stages []stage
 	// redirects holds the targets of <, <<, >, >>, 2> and 2>>. One that names a channel starts with @.
-	redirects map[string]string
+	redirects  map[string]string
+	background bool
 }
 
 func parsePipeline(args []string) (pipeline, error) {
@@ -94,7 +96,7 @@ func parsePipeline(args []string) (pipeline, error) {
 			last.merge = word == "|&"
 			p.stages = append(p.stages, stage{})
 		case word == "&" && i == len(args)-1:
-			return p, Unsupported("running a program in the background")
+			p.background = true
 		case word == "2>@1":
 			last.merge = true
 		case at < 0:
@@ -125,6 +127,9 @@ func cmdExec(in *Interp, args []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if p.background {
+		return "", in.detach(p)
+	}
 	if given["-ignorestderr"] != "" && p.redirects["2>"] == "" {
 		p.redirects["2>"] = "@stderr"
 	}
@@ -145,6 +150,17 @@ func cmdExec(in *Interp, args []string) (string, error) {
 		return output, nil
 	}
 	return strings.TrimSuffix(output, "\n"), nil
+}
+
+// detach starts a program that nobody waits for or listens to, as sites do to log the use of a module.
+func (in *Interp) detach(p pipeline) error {
+	maps.DeleteFunc(p.redirects, func(_, target string) bool { return target == os.DevNull })
+	if len(p.stages) > 1 || len(p.redirects) > 0 {
+		return Unsupported("a pipeline or a redirection in the background")
+	}
+	p.stages[0].argv = append([]string{"/bin/sh", "-c", `"$@" >/dev/null 2>&1 &`, "sh"}, p.stages[0].argv...)
+	_, err := in.runPipeline(p)
+	return err
 }
 
 func (in *Interp) runPipeline(p pipeline) (total environ.Result, err error) {

@@ -46,6 +46,13 @@ func TestModules(t *testing.T) {
 		}
 	})
 
+	t.Run("a tcsh job outlives an error in a file that it sources", func(t *testing.T) {
+		sh := on(t, "n1").As("user1")
+		sh.Write("faulty.csh", "echo $undefined\n")
+		sh.Write("user.csh", "#!/bin/csh -f\nsource faulty.csh\nmodule load solver\nsolve\nhead -1 $0\n")
+		sh.Expect("sbatch -Q --wait -o csh-out user.csh; cat csh-out", "undefined: Undefined variable.\nsolved\n#!/bin/csh -f")
+	})
+
 	t.Run("a job unloads what its submitter loaded", func(t *testing.T) {
 		on(t, "n1").Expect("module load solver; "+output(`-w n2 --wrap 'solve; module purge; command -v solve || echo gone'`), "solved\ngone")
 	})

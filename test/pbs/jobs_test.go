@@ -91,7 +91,7 @@ func jobWithinAJob(sh site.Shell) {
 }
 
 func interruptedWait(sh site.Shell) {
-	sh.Expect(`qsub -V -cwd -terse -sync y -b y 'touch up; sleep 1000' >said & until [ -e up ]; do sleep 0.05; done
+	sh.Expect(`qsub -V -cwd -terse -sync y -b y 'touch up; sleep 1000' >said & until [ -e up ] && [ -s said ]; do sleep 0.05; done
 		kill $!; wait $!; echo $?; tail -n 1 said | cut -d ' ' -f 3-; qstat`, "1\nexited because of signal SIGTERM")
 }
 

@@ -20,7 +20,8 @@ import (
 // ReadForSbatch lays a script's #PBS lines over sbatch's options, and returns the array that they ask for, or "".
 //
 // What they do not speak of keeps sbatch's defaults: the directory, the environment and slurm-ID.out.
-// The variables of -v join the console's own. The job gets PBS's unless the script has #SBATCH lines too, and so knows Slurm's.
+// The variables of -v join the console's own. The job gets the PBS_ variables, unless the script
+// has #SBATCH lines too, and so knows Slurm's.
 func ReadForSbatch(c *console.Console, o *jobopt.Options, text []byte) (array string, err error) {
 	directives := slices.DeleteFunc(script.Directives(text, "#PBS"), func(d script.Directive) bool { return !request.StartsWithOption(d) })
 	if len(directives) == 0 {

@@ -28,11 +28,8 @@ func ParseWalltime(text string) (time.Duration, error) {
 		fraction != "" && (len(fields) == 1 || strings.Trim(fraction, digits) != "") {
 		return 0, fmt.Errorf("%.40q is not a length of time: write HOURS:MINUTES:SECONDS, or seconds alone", text)
 	}
-	padded := make([]any, 4)
-	for i, field := range append(make([]string, 4-len(fields)), fields...) {
-		padded[i] = cmp.Or(field, "0")
-	}
-	length, err := units.ParseDuration(fmt.Sprintf("%s-%s:%s:%s", padded...))
+	f := append(make([]string, 4-len(fields)), fields...)
+	length, err := units.ParseDuration(fmt.Sprintf("0%s-0%s:0%s:0%s", f[0], f[1], f[2], f[3]))
 	if err != nil {
 		return 0, fmt.Errorf("%.40q is over 100 years: write INFINITY", text)
 	}

@@ -75,7 +75,7 @@ func (q *Qsub) runOptions() []getopt.Option {
 		getopt.New("-terse", "print the job's id alone", getopt.Flag(&q.terse)),
 		getopt.New("-verify", "say when and where the job would start, and submit nothing", getopt.Flag(&q.TestOnly)),
 		getopt.New("-w=e|w|n|p|v", "p and v are -verify; a job that could never run is always refused", func(level string) error {
-			if q.TestOnly = level == "p" || level == "v"; len(level) != 1 || !strings.Contains("ewnpv", level) {
+			if q.TestOnly = level == "p" || level == "v"; !q.TestOnly && !slices.Contains([]string{"e", "w", "n"}, level) {
 				return fmt.Errorf("%.40q is not e, w, n, p or v", level)
 			}
 			return nil

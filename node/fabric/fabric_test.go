@@ -52,3 +52,13 @@ func TestSteer(t *testing.T) {
 		t.Errorf("with no bridge, got %q", got)
 	}
 }
+
+func TestSteerUCX(t *testing.T) {
+	if got := SteerUCX([]string{"eno1"}, []string{"eno1"}); !slices.Equal(got, []string{"UCX_NET_DEVICES=eno1"}) {
+		t.Errorf("for like machines, got %q", got)
+	}
+	got := SteerUCX([]string{"eno1", "mlx5_0:1"}, []string{"enp3s0", "mlx5_0:1"})
+	if !slices.Equal(got, []string{"UCX_NET_DEVICES=eno1,enp3s0,mlx5_0:1", "UCX_WARN_INVALID_CONFIG=n"}) {
+		t.Errorf("for unlike machines, got %q", got)
+	}
+}

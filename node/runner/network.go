@@ -1,11 +1,13 @@
 package runner
 
 import (
+	"context"
 	"net/netip"
 	"os"
 	"sync"
 	"time"
 
+	"sitebox/internal/wire"
 	"sitebox/node/fabric"
 	"sitebox/node/supervisor"
 )
@@ -63,11 +65,39 @@ func (j *job) connect() error {
 	}
 	system, _ := os.ReadFile(hostsFile) // without one, canMount is false
 	text, wrong := fabric.Hosts(string(system), hosts)
-	j.Local.Offered = append(j.Local.Offered, fabric.Steer(j.r.network.list(), own, peers, j.r.canMount || !wrong)...)
+	steering := fabric.Steer(j.r.network.list(), own, peers, j.r.canMount || !wrong)
+	if len(steering) > 0 && len(peers) > 1 && !own.IsLoopback() {
+		steering = append(steering, fabric.SteerUCX(j.r.devices(), j.othersDevices()...)...)
+	}
+	j.Local.Offered = append(j.Local.Offered, steering...)
 	if !wrong || !j.r.canMount {
 		return nil
 	}
 	return j.show(hostsFile, "hosts", []byte(text))
+}
+
+// listDevices asks a node for its fabric.Devices.
+const listDevices wire.Method[wire.None, []string] = "run.list-devices"
+
+func (r *Runner) devices() []string {
+	own, _ := r.cfg.Peers.Address(r.cfg.Node)
+	return fabric.Devices(r.network.list(), own)
+}
+
+// othersDevices is empty but on the job's first node, where launchers run. A node that is slow to answer has none.
+func (j *job) othersDevices() [][]string {
+	if !j.first {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(j.r.ctx, 3*time.Second)
+	defer cancel()
+	others := make([][]string, len(j.Job.Shares)-1)
+	var asking sync.WaitGroup
+	for i, share := range j.Job.Shares[1:] {
+		asking.Go(func() { others[i], _ = listDevices.Call(ctx, j.r.caller(share.Node), wire.None{}) })
+	}
+	asking.Wait()
+	return others
 }
 
 // show has the job's processes find data at path. It is kept under name in the job's directory.

@@ -39,6 +39,7 @@ func (r *Runner) Handle(local, cluster *wire.Mux) {
 func (r *Runner) serveJobs(mux *wire.Mux) {
 	handle(r, mux, api.CreateStep, owner, (*job).createStep)
 	handle(r, mux, api.EndStep, owner, (*job).endStep)
+	listDevices.Handle(mux, func(context.Context, wire.Request, wire.None) ([]string, error) { return r.devices(), nil })
 	handle(r, mux, keptKeys, owner, (*job).keys)
 	handleStream(r, mux, api.AttachStep, (*job).attach)
 	handleStream(r, mux, api.Visit, (*job).visit)

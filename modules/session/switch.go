@@ -52,7 +52,14 @@ func (s *Session) swap(specs []string, auto bool) (string, error) {
 	if err := s.load(m, wanted, auto); err != nil {
 		return "", err
 	}
-	return m.Name, s.loadAgain(dependants)
+	if err := s.loadAgain(dependants); err != nil {
+		return "", err
+	}
+	// One of them may have brought the old module back, over the new.
+	if old.name != m.Name && slices.Contains(s.Loaded(""), old.name) && len(dependants) > 0 {
+		return "", fmt.Errorf("%s needs %s: unload it first, or switch with --no-auto", dependants[0].name, old.name)
+	}
+	return m.Name, nil
 }
 
 func (s *Session) loadAgain(records []*record) error {

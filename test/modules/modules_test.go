@@ -70,7 +70,7 @@ func TestModules(t *testing.T) {
 
 	t.Run("only administrators edit", func(t *testing.T) {
 		user := on(t, "n1").As("user1")
-		user.Refuse("sitebox module remove solver/1.0", "denied")
+		user.Refuse("sitebox module remove solver/1.0", "only an administrator")
 		user.Expect("sbatch -Q --wait -o user-out --wrap 'module load solver; solve'; cat user-out", "solved")
 	})
 

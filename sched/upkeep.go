@@ -123,6 +123,10 @@ func (r *replica) fillHistory(ctx context.Context) {
 }
 
 func (r *replica) fetchPage(ctx context.Context, gap store.Gap) bool {
+	if servers := r.servers(); len(servers) == 1 && string(servers[0].ID) == r.id {
+		r.Log.Error("the older part of the history is lost, and there is no other replica to fetch it from")
+		return r.history.Fill(store.Page{Through: gap.To}) == nil
+	}
 	for _, m := range r.Peers.Mesh.Members() {
 		if !m.Alive || m.Name == r.Node || api.ReadBeacon(m.Meta).Replica == "" {
 			continue

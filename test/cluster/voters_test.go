@@ -116,3 +116,14 @@ func TestASubmitOnlyNodeRunsNothingAndNeverVotes(t *testing.T) {
 	s.On("n3").Run("sitebox stop")
 	awaitVoters(laptop, "n1 n2 n3")
 }
+
+func TestALoneNodeGoesOnWithoutItsHistory(t *testing.T) {
+	shell := site.Shell{T: t, Work: site.TempDir(t)}
+	shell.Setup = fmt.Sprintf("export SITEBOX_DIR=$PWD/node PATH=$PWD/node/bin:%s:$PATH", filepath.Dir(site.Binary()))
+	shell.Run(fmt.Sprintf("sitebox init --node solo --address 127.0.0.1 --port %d", freePort(t)))
+	t.Cleanup(func() { shell.Run("sitebox stop --jobs") })
+	shell.Run("sitebox config set keep_ended 1s; SECRET=hunter2 sbatch --wait -J old -o /dev/null --wrap true")
+	shell.Await("grep -rl hunter2 node/private | wc -l", "0") // so the log no longer has the job
+	shell.Run("sitebox stop; rm node/private/replica/history.db*; sitebox start")
+	shell.Expect("sbatch -Q --wait -J new -o /dev/null --wrap true; sacct -nPX -S now-1hour -o JobName; grep -c 'history is lost' node/agent.log", "new\n1")
+}

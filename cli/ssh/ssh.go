@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -86,8 +87,8 @@ func (l *login) run(operands []string) error {
 	if err != nil {
 		return err
 	}
-	args := append(l.options, "-F", settings, "-l", job.User.Name, sshconfig.Alias(job.ID, target.Node))
-	return l.runClient(append(args, operands[1:]...))
+	destination := []string{"-F", settings, "-l", job.User.Name, sshconfig.Alias(job.ID, target.Node)}
+	return l.runClient(slices.Concat(l.options, destination, operands[1:]))
 }
 
 // settings returns the path of ssh's configuration.

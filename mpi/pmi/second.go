@@ -9,9 +9,10 @@ import (
 // answerSecond answers a request of PMI-2.
 func (c *session) answerSecond(ctx context.Context, m message) (message, error) {
 	command := m.get("cmd")
-	if command == "" {
+	switch command {
+	case "":
 		return nil, malformed("%.40q is no request", m.frame())
-	} else if command == "abort" {
+	case "abort":
 		return nil, c.abort(m)
 	}
 	fields, err := c.carryOut(ctx, command, m)

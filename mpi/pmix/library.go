@@ -124,7 +124,8 @@ func recount(w *world.World) error {
 // libraryAddress returns where the library listens, which it tells only in the variables that it makes for a rank.
 func libraryAddress(w *world.World) (string, error) {
 	var env **C.char
-	if err := check("find its address", C.shim_variables(procOf(w, w.Here().Ranks.Min()), &env)); err != nil {
+	list := &env
+	if err := check("find its address", C.shim_variables(procOf(w, w.Here().Ranks.Min()), list)); err != nil {
 		return "", err
 	}
 	for ; env != nil && *env != nil; env = (**C.char)(unsafe.Add(unsafe.Pointer(env), unsafe.Sizeof(*env))) {

@@ -5,11 +5,13 @@
 package world
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
 
 	"sitebox/internal/api"
+	"sitebox/internal/wire"
 )
 
 // Peers reaches the step's other nodes, and its srun.
@@ -120,9 +122,16 @@ func (w *World) end(status int, message string) {
 	}
 }
 
+// maxExchange bounds what all the nodes give to one Gather, which must fit a message. A rank gives up to about 2 KB.
+const maxExchange = wire.MaxRequest - 1<<20
+
 // Gather is that of Peers, and ends the step if it fails.
-func (w *World) Gather(ctx context.Context, name string, among []int, data []byte) ([][]byte, error) {
-	all, err := w.Peers.Gather(ctx, name, among, data)
+func (w *World) Gather(ctx context.Context, name string, among []int, data []byte) (all [][]byte, err error) {
+	if parts := cmp.Or(len(among), len(w.Layout.Parts)); parts > 1 && len(data) > maxExchange/parts {
+		err = fmt.Errorf("their addresses would come to more than %d MB: start the program with mpirun", maxExchange>>20)
+	} else {
+		all, err = w.Peers.Gather(ctx, name, among, data)
+	}
 	if err != nil && ctx.Err() == nil {
 		w.Fail(1, fmt.Sprintf("the MPI ranks cannot all meet: %v", err))
 	}

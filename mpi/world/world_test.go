@@ -38,3 +38,11 @@ func TestAStepEndsOnlyIfARankWouldWaitForEver(t *testing.T) {
 		}
 	}
 }
+
+func TestTooLargeAnExchangeEndsTheStep(t *testing.T) {
+	p := new(peers)
+	w := &World{Layout: api.Layout{Parts: make([]api.Part, 64)}, Peers: p}
+	if _, err := w.Gather(t.Context(), "big", nil, make([]byte, 1<<18)); err == nil || len(p.aborts) != 1 || !strings.Contains(p.aborts[0], "mpirun") {
+		t.Errorf("got %v, and aborted with %q", err, p.aborts)
+	}
+}

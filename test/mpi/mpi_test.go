@@ -103,9 +103,11 @@ func suitsPeoplesHabits(sh site.Shell, l library) {
 	if l.name != "mpich4" { // it shuts its socket down, for the shell too
 		sh.Expect("srun -Q -t2 -N2 sh -c './sum && ./sum'", "2 ranks on 2 nodes sum to 1\n2 ranks on 2 nodes sum to 1")
 	}
-	// As in `srun --pty bash`: a program that aborts leaves the shell, and a launcher can run there.
+	// A program that aborts leaves a lone shell. One on a terminal is alone, however many tasks were asked for.
 	sh.Expect("srun -Q -t2 -n1 sh -c './sum abort; echo $?; ./sum' 2>/dev/null", "7\n1 ranks on 1 nodes sum to 0")
-	sh.Expect("srun -Q -t2 -N1 -n2 sh -c '[ $SLURM_PROCID = 1 ] || exec "+l.launcher+" -n 2 ./sum'", "2 ranks on 1 nodes sum to 1")
+	site.Need(sh.T, "script")
+	sh.Expect("echo './sum >alone; "+l.launcher+" -n 2 ./sum >two </dev/null; exit' | script -qec 'srun -Q -t2 -N1 -n2 --pty sh' /dev/null >/dev/null; cat alone two",
+		"1 ranks on 1 nodes sum to 0\n2 ranks on 1 nodes sum to 1")
 }
 
 func saysWhatToInstall(sh site.Shell) {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -47,6 +48,24 @@ func (n *Node) has(feature string) bool {
 	return slices.Contains(n.Features, feature)
 }
 
+// cutCount takes the *N out of a constraint such as "intel*2", which asks for at least N nodes with the feature.
+// All of a job's nodes meet one constraint, so a count may not depend on a choice, or go with another.
+func cutCount(text string) (rest string, nodes int, err error) {
+	before, after, counted := strings.Cut(text, "*")
+	if !counted {
+		return text, 0, nil
+	}
+	if strings.Contains(after, "*") || strings.Contains(text, "|") {
+		return "", 0, badFeature("a constraint may have one count (FEATURE*N), and then no |: name unlike nodes with --nodelist")
+	}
+	end := strings.IndexAny(after+"&", "&,)]")
+	count, err := strconv.ParseUint(after[:end], 10, 20)
+	if err != nil || count == 0 || before == "" {
+		return "", 0, badFeature("in %.60q, a * must come between a feature and a number of nodes", text)
+	}
+	return before + after[end:], int(count), nil
+}
+
 // parseConstraint returns a constraint's alternatives. There are several only
 // with "[a|b]", which asks for nodes that all have a, or all have b.
 func parseConstraint(text string) ([]*expression, error) {
@@ -55,8 +74,6 @@ func parseConstraint(text string) ([]*expression, error) {
 		return []*expression{nil}, nil
 	case len(text) > maxConstraint:
 		return nil, badFeature("a constraint may have at most %d characters", maxConstraint)
-	case strings.Contains(text, "*"):
-		return nil, badFeature("counts of nodes with a feature (FEATURE*N) are not supported: name those nodes with --nodelist")
 	}
 	texts := []string{text}
 	if before, rest, ok := strings.Cut(text, "["); ok {

@@ -47,13 +47,17 @@ func NewDemand(need api.Need, user api.User) (*Demand, error) {
 	if d.excluded, err = nodeSet(need.Exclude); err != nil {
 		return nil, err
 	}
-	if d.constraints, err = parseConstraint(need.Constraint); err != nil {
+	constraint, featured, err := cutCount(need.Constraint)
+	if err != nil {
+		return nil, err
+	}
+	if d.constraints, err = parseConstraint(constraint); err != nil {
 		return nil, err
 	}
 	if d.Licenses, err = ParseLicenses(need.Licenses); err != nil {
 		return nil, err
 	}
-	if err := d.countNodes(); err != nil {
+	if err := d.countNodes(featured); err != nil {
 		return nil, err
 	}
 	if user.Local {
@@ -62,8 +66,8 @@ func NewDemand(need api.Need, user api.User) (*Demand, error) {
 	return d, nil
 }
 
-// countNodes works out the range of node counts that the request allows.
-func (d *Demand) countNodes() error {
+// countNodes works out the range of node counts that the request allows, given the least that its constraint asks for.
+func (d *Demand) countNodes(least int) error {
 	n := &d.need
 	if n.Tasks == 0 && n.GPUs > 0 && n.GPUsPerTask > 0 {
 		n.Tasks = divideUp(n.GPUs, n.GPUsPerTask)
@@ -76,7 +80,7 @@ func (d *Demand) countNodes() error {
 	if len(d.required) > most {
 		d.only, d.required = d.required, nil // a longer list is one to choose from
 	}
-	d.minNodes = max(1, min(n.MinNodes, cmp.Or(n.Tasks, math.MaxInt)), len(d.required))
+	d.minNodes = max(1, least, min(n.MinNodes, cmp.Or(n.Tasks, math.MaxInt)), len(d.required))
 	if n.Tasks > 0 && n.TasksPerNode > 0 {
 		d.minNodes = max(d.minNodes, divideUp(n.Tasks, n.TasksPerNode))
 	}

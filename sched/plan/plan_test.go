@@ -27,9 +27,21 @@ func TestConstraints(t *testing.T) {
 			t.Errorf("%q = %v, %v; want %v", text, got, err, want)
 		}
 	}
-	for _, text := range []string{"&", "a&", "|a", "(a", "a)", "()", "a&&b", "[a|b", "[a|]", "[a][b]", "a*2", "(a)b", strings.Repeat("(", 2000)} {
+	for _, text := range []string{"&", "a&", "|a", "(a", "a)", "()", "a&&b", "[a|b", "[a|]", "[a][b]", "(a)b", strings.Repeat("(", 2000)} {
 		if _, err := parseConstraint(text); err == nil {
 			t.Errorf("%q is accepted", text)
+		}
+	}
+}
+
+func TestCountsInConstraints(t *testing.T) {
+	for text, want := range map[string]int{"a": 1, "a*2": 2, "[a*3&b]": 3, "(a&b)*2": 2, "a*": 0, "*2": 0, "a*0": 0, "a*1|b": 0, "[a*1&b*1]": 0} {
+		got := 0
+		if d, err := NewDemand(api.Need{Constraint: text}, api.User{}); err == nil {
+			got = d.minNodes
+		}
+		if got != want {
+			t.Errorf("%q needs %d nodes, want %d (0 for a refusal)", text, got, want)
 		}
 	}
 }

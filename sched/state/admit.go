@@ -23,7 +23,8 @@ const (
 	// basePriority is that of a job with no --nice.
 	basePriority = 1_000_000
 
-	tooLong = "Pathname of a file, directory or other parameter too long"
+	tooLong      = "Pathname of a file, directory or other parameter too long"
+	badTimeLimit = "Requested time limit is invalid (missing or exceeds some limit)"
 )
 
 // Submission is a job that the leader has admitted, and that lacks only its id and times.
@@ -59,7 +60,7 @@ func (s *State) Admit(sub *api.Submission, req Request) (*Submission, []string, 
 		job.Hold, job.Priority = api.HeldByUser, 0
 	}
 	if spec.Nice < 0 && !req.User.Admin {
-		return nil, nil, api.Denied("only an administrator may give a negative --nice")
+		return nil, nil, invalid("Invalid --nice value", "only an administrator may give a negative one")
 	}
 	if config := &s.Config.Settings; spec.Need.MemoryPer == 0 && config.MemoryPerCPU > 0 {
 		spec.Need.Memory, spec.Need.MemoryPer = config.MemoryPerCPU, api.PerCPU
@@ -113,7 +114,7 @@ func (s *State) parseArray(text string) (api.Array, error) {
 		return api.Array{}, nil
 	}
 	const refusal = "Invalid job array specification"
-	list, throttleText, throttled := strings.Cut(text, "%")
+	list, throttleText, throttled := strings.Cut(strings.ReplaceAll(text, ", ", ","), "%")
 	if inner, ok := strings.CutPrefix(list, "["); ok {
 		list = strings.TrimSuffix(inner, "]")
 	}
@@ -174,10 +175,14 @@ func (s *State) vet(job *api.Job, spec *api.Spec, now api.Time) error {
 	switch {
 	case spec.QOS != defaultQOS:
 		return invalid("Invalid qos specification", "the only QOS is %s", defaultQOS)
-	case spec.TimeLimit < 0 || spec.TimeMin < 0 || spec.TimeLimit > 0 && spec.TimeMin > spec.TimeLimit:
-		return invalid("Requested time limit is invalid (missing or exceeds some limit)", "--time-min may not be more than --time")
+	case spec.TimeLimit < 0 || spec.TimeMin < 0:
+		return invalid(badTimeLimit, "a limit cannot be negative")
+	case spec.TimeLimit > 0 && spec.TimeMin > spec.TimeLimit:
+		return invalid("Invalid time-min specification (exceeds job's time or other limits)", "--time-min may not be more than --time")
 	case spec.Deadline != 0 && plan.LastStart(spec) < max(now, spec.Begin):
-		return invalid("Requested time limit is invalid (missing or exceeds some limit)", "the job could not end by its --deadline")
+		return invalid(badTimeLimit, "the job could not end by its --deadline")
+	case spec.Need.MemoryPer == api.PerGPU && max(spec.Need.GPUs, spec.Need.GPUsPerNode, spec.Need.GPUsPerTask) == 0:
+		return invalid("Invalid generic resource (gres) specification", "--mem-per-gpu needs GPUs: ask for some, or use --mem")
 	}
 	demand, err := plan.NewDemand(spec.Need, job.User)
 	if err != nil {

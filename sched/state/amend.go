@@ -35,7 +35,7 @@ type Amendment struct {
 // Amend checks a change against each job that a filter picks. The caller commits one such command at a time.
 func (s *State) Amend(filter *api.Filter, change *api.JobChange, req Request) *Amendments {
 	all := &Amendments{}
-	all.Failures = s.each(filter, req.User, func(r *record, ref api.Ref) *wire.Error {
+	all.Failures = s.each(api.Update, filter, req.User, func(r *record, ref api.Ref) *wire.Error {
 		if r.State.Ended() {
 			return alreadyFinished()
 		}
@@ -66,7 +66,7 @@ func (s *State) amendment(job api.Job, c *api.JobChange, req Request) (Amendment
 			limit += c.TimeDelta
 		}
 		if limit <= 0 {
-			return a, invalid("Requested time limit is invalid (missing or exceeds some limit)", "that would leave job %s no time", job.Ref())
+			return a, invalid(badTimeLimit, "that would leave job %s no time", job.Ref())
 		}
 		if limit > job.TimeLimit && !a.Waiting && !req.User.Admin {
 			return a, api.Denied("only an administrator may give a running job more time")

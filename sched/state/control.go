@@ -1,6 +1,8 @@
 package state
 
 import (
+	"slices"
+
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
 )
@@ -19,10 +21,20 @@ func disabled(hint string) *wire.Error {
 	return wire.Errorf(wire.Conflict, "Requested operation is presently disabled").Hintf("%s", hint)
 }
 
+// notYours refuses an action on another's job. Slurm has other words for those that read or edit its record.
+func notYours(edits bool, ref api.Ref, owner api.User) *wire.Error {
+	err := api.Denied("job %s belongs to %s", ref, owner.Name)
+	if edits {
+		err.Text = "Invalid user id"
+	}
+	return err
+}
+
 // each acts on the jobs that a filter picks and the user may touch, and lists where that failed.
 // An id that names an array fails for an ended task only if it could act on none.
-func (s *State) each(filter *api.Filter, user api.User, act func(r *record, ref api.Ref) *wire.Error) (failures api.Failures) {
+func (s *State) each(action api.Action, filter *api.Filter, user api.User, act func(r *record, ref api.Ref) *wire.Error) (failures api.Failures) {
 	m := newMatcher(filter, user)
+	edits := slices.Contains([]api.Action{api.HoldJob, api.HoldForUser, api.Release, api.Update}, action)
 	if len(filter.Jobs) == 0 {
 		for _, r := range inOrder(s.jobs) {
 			if !r.settled() && user.May(r.User) && m.matches(&r.Job) {
@@ -42,7 +54,7 @@ func (s *State) each(filter *api.Filter, user api.User, act func(r *record, ref 
 		}
 		for _, r := range records {
 			if !user.May(r.User) {
-				failure = api.Denied("job %s belongs to %s", ref, r.User.Name)
+				failure = notYours(edits, ref, r.User)
 			} else if !m.matches(&r.Job) {
 				continue
 			} else if err := act(r, ref); err == nil {
@@ -59,7 +71,7 @@ func (s *State) each(filter *api.Filter, user api.User, act func(r *record, ref 
 }
 
 func (s *State) control(c *api.JobControl, user api.User) {
-	s.effects.Failures = s.each(&c.Filter, user, func(r *record, ref api.Ref) *wire.Error {
+	s.effects.Failures = s.each(c.Action, &c.Filter, user, func(r *record, ref api.Ref) *wire.Error {
 		if r.State.Ended() && !r.Again && c.Action != api.Requeue && c.Action != api.RequeueHold {
 			return alreadyFinished()
 		}
@@ -178,7 +190,7 @@ func (s *State) finish(r *record, exit api.Exit, user api.User) *wire.Error {
 
 // Signal offers each running job that a filter picks to deliver, with its first node. It changes nothing.
 func (s *State) Signal(filter *api.Filter, user api.User, deliver func(node string, a api.Attempt) *wire.Error) api.Failures {
-	return s.each(filter, user, func(r *record, _ api.Ref) *wire.Error {
+	return s.each(api.SendSignal, filter, user, func(r *record, _ api.Ref) *wire.Error {
 		switch {
 		case r.State.Ended():
 			return alreadyFinished()

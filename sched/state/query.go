@@ -98,7 +98,7 @@ func (s *State) ScriptOf(ref api.Ref, user api.User) (Hash, error) {
 	case len(records) == 0:
 		return Hash{}, unknownJob()
 	case !user.May(records[0].User):
-		return Hash{}, api.Denied("job %s belongs to %s", ref, records[0].User.Name)
+		return Hash{}, notYours(true, ref, records[0].User)
 	case records[0].Spec.Interactive:
 		return Hash{}, wire.Errorf(wire.NotFound, "Job script not specified").Hintf("job %s is interactive", ref)
 	}

@@ -104,3 +104,14 @@ func TestRandomLinesLoseNoOperand(t *testing.T) {
 		}
 	}
 }
+
+func TestNearest(t *testing.T) {
+	candidates := []string{"-t", "--time", "--time-min", "--mem", "--nice", "--job-name", "--qos", "--nodes", "--ntasks-per-node"}
+	for word, want := range map[string]string{
+		"--tiem": "--time", "--memory": "--mem", "--walltime": "--time", "--name": "--job-name", "--ntask-per-nodes": "--ntasks-per-node", "--foo": "",
+	} {
+		if got := Nearest(word, candidates); got != want {
+			t.Errorf("%s is taken for %q, want %q", word, got, want)
+		}
+	}
+}

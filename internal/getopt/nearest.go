@@ -1,10 +1,34 @@
 package getopt
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Nearest returns the candidate that word is most likely a slip for, or "" if none is close.
 func Nearest(word string, candidates []string) string {
-	best, least := "", min(len(strings.TrimLeft(word, "-"))/3+1, 4)+1
+	bare := func(name string) string { return strings.ToLower(strings.TrimLeft(name, "-")) }
+	tail := "-" + bare(word)
+	ending := slices.DeleteFunc(slices.Clone(candidates), func(c string) bool { return !strings.HasSuffix(bare(c), tail) })
+	if len(ending) == 1 { // as --name is for --job-name
+		return ending[0]
+	}
+	best := mistyped(word, candidates)
+	if best != "" {
+		return best
+	}
+	for _, candidate := range candidates { // as --memory is for --mem, and --walltime for --time
+		part := bare(candidate)
+		if len(part) >= 3 && len(candidate) > len(best) && (strings.HasPrefix(bare(word), part) || strings.HasSuffix(bare(word), part)) {
+			best = candidate
+		}
+	}
+	return best
+}
+
+// mistyped returns the candidate that the fewest wrong keys would turn into word, if they are few for its length.
+func mistyped(word string, candidates []string) string {
+	best, least := "", min((len(strings.TrimLeft(word, "-"))+2)/3, 4)+1
 	for _, candidate := range candidates {
 		if len(word) >= len(candidate)+least {
 			continue

@@ -19,8 +19,30 @@ func (o *Options) setExport(value string) error {
 			return fmt.Errorf("%.40q has no name before its =", entry)
 		}
 	}
-	o.Export = value
+	o.Export, o.exports = value, append(o.exports, value)
 	return nil
+}
+
+// masked returns a command line without the values that --export gave, since it goes into the history, which no environment may.
+func (o *Options) masked(args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		list := arg
+		if !slices.Contains(o.exports, list) {
+			_, list, _ = strings.Cut(arg, "=")
+		}
+		if !strings.Contains(list, "=") || !slices.Contains(o.exports, list) {
+			continue
+		}
+		entries := exportEntries(list)
+		for n, entry := range entries {
+			if name, _, valued := strings.Cut(entry, "="); valued {
+				entries[n] = name + "=..."
+			}
+		}
+		args[i] = strings.TrimSuffix(arg, list) + strings.Join(entries, ",")
+	}
+	return args
 }
 
 // exportEntries splits at the commas that are outside quotes. As in Slurm, the quotes stay in the value.

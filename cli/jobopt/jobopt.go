@@ -47,6 +47,8 @@ type Options struct {
 	notices []string
 	// passed holds the variables that hand options on to the job and its steps.
 	passed []string
+	// exports holds every list that --export was given, of which Export is the last.
+	exports []string
 
 	gres                           string
 	gpus, gpusPerNode, gpusPerTask gpuCount

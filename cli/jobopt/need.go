@@ -20,6 +20,9 @@ type gpuCount struct {
 
 // parseGPUs reads N, TYPE or TYPE:N.
 func parseGPUs(text string) (gpuCount, error) {
+	if text == "" { // as a template leaves it
+		return gpuCount{}, nil
+	}
 	kind, digits, both := strings.Cut(strings.Replace(text, "=", ":", 1), ":")
 	if !both {
 		kind, digits = "", text
@@ -42,7 +45,7 @@ func parseGres(text string) (gpuCount, error) {
 		return gpuCount{}, nil
 	case ok && rest == "":
 		return gpuCount{count: 1}, nil
-	case ok && (rest[0] == ':' || rest[0] == '='):
+	case ok && len(rest) > 1 && (rest[0] == ':' || rest[0] == '='):
 		return parseGPUs(rest[1:])
 	}
 	return gpuCount{}, fmt.Errorf("%.40q is not gpu[:TYPE][:N]; GPUs are the only generic resource", text)

@@ -15,6 +15,7 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/hostlist"
 	"sitebox/internal/jobenv"
+	"sitebox/internal/wire"
 )
 
 // Submission returns the job that the options describe, with what it inherits from this process.
@@ -34,7 +35,7 @@ func (o *Options) Submission(args []string) (api.Submission, error) {
 	spec.WorkDir = Absolute(spec.SubmitDir, spec.WorkDir)
 	spec.Interactive = o.command != Sbatch
 	spec.SubmitHost, _ = os.Hostname()
-	spec.SubmitLine = Shorten(strings.Join(append([]string{o.c.Name}, args...), " "))
+	spec.SubmitLine = Shorten(strings.Join(append([]string{o.c.Name}, o.masked(args)...), " "))
 
 	env, login := o.Exported(jobenv.Strip(o.c.Env))
 	env = jobenv.Set(env, o.Passed()...)
@@ -89,6 +90,7 @@ func (o *Options) Submit(ctx context.Context, job api.Submission) (api.Submitted
 	case !job.TestOnly:
 		return answer, err
 	case err != nil:
+		o.c.Errorf("%s", wire.AsError(err).Lead)
 		return answer, console.Baref("allocation failure: %w", err)
 	}
 	f := answer.Forecast

@@ -2,6 +2,7 @@ package jobopt
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"sitebox/internal/api"
@@ -19,12 +20,7 @@ func (o *Options) identity() []getopt.Option {
 		o.option("-q --qos=NAME", "the quality of service; there is only normal", getopt.String(&s.QOS), "QOS"),
 		o.option("--comment=TEXT", "a note to keep with the job", getopt.String(&s.Comment)),
 		o.option("--wckey=KEY", "a label to keep with the job", getopt.String(&s.WCKey), "WCKEY"),
-		o.strict("--mail-type=LIST", "recorded only: no mail is sent", func(value string) (err error) {
-			if s.MailType, err = ParseMailTypes(value); len(s.MailType) > 0 {
-				o.Notice("--mail-type is recorded, but no mail is sent")
-			}
-			return err
-		}),
+		o.strict("--mail-type=LIST", "recorded only: no mail is sent", o.setMailTypes),
 		o.option("--mail-user=ADDRESS", "recorded only: no mail is sent", getopt.String(&s.MailUser)),
 		o.option("--test-only", "say when and where the job would start, and submit nothing", getopt.Flag(&o.TestOnly)),
 		o.option("-Q --quiet", "print only errors", getopt.Flag(&o.Quiet)),
@@ -64,7 +60,7 @@ func (o *Options) size() []getopt.Option {
 		o.option("--use-min-nodes", "take the least of a range of nodes", getopt.Flag(&o.useMinNodes), "USE_MIN_NODES"),
 		o.count("-n --ntasks=N", "how many tasks", &n.Tasks, 1, o.only(Srun, "NPROCS", "NTASKS")...),
 		o.count("--ntasks-per-node --tasks-per-node=N", "tasks on each node or, with --ntasks, the most on any", &n.TasksPerNode, 1, o.only(Srun, "NTASKS_PER_NODE")...),
-		o.count("--ntasks-per-gpu=N", "tasks for each GPU", &o.tasksPerGPU, 1),
+		o.count("--ntasks-per-gpu --ntasks-per-tres=N", "tasks for each GPU", &o.tasksPerGPU, 1),
 		o.count("-c --cpus-per-task=N", "CPUs for each task", &n.CPUsPerTask, 1).Env(o.only(Srun, "SRUN_CPUS_PER_TASK")...),
 		o.count("--cpus-per-gpu=N", "CPUs for each GPU", &n.CPUsPerGPU, 1, "CPUS_PER_GPU"),
 		o.count("--mincpus=N", "the fewest CPUs on each node", &n.MinCPUs, 0),
@@ -89,12 +85,15 @@ func (o *Options) size() []getopt.Option {
 func (o *Options) placement() []getopt.Option {
 	n := &o.Spec.Need
 	return []getopt.Option{
-		o.option("-C --constraint=EXPRESSION", "features that the nodes must have, joined by & and |", getopt.String(&n.Constraint), "CONSTRAINT"),
+		o.option("-C --constraint=EXPRESSION", "features that the nodes must have, joined by & and |", func(value string) error {
+			n.Constraint = strings.ReplaceAll(value, ",", "&")
+			return nil
+		}, "CONSTRAINT"),
 		o.option("-w --nodelist=LIST", "nodes that the job must have, or the path of a file of them", getopt.Parsed(&n.Nodes, Hosts)),
 		o.option("-F --nodefile=FILE", "a file of nodes that the job must have", getopt.Parsed(&n.Nodes, hostFile)),
 		o.option("-x --exclude=LIST", "nodes to keep off, or the path of a file of them", getopt.Parsed(&n.Exclude, Hosts)),
-		o.strict("--exclusive[=user|mcs]", "take whole nodes, whatever the value", func(value string) error {
-			if n.Exclusive = true; value != "" && value != "user" && value != "mcs" && value != "exclusive" && value != "1" {
+		o.strict("--exclusive[=user|mcs]", "take whole nodes, with user or mcs too", func(value string) error {
+			if n.Exclusive = value != "oversubscribe"; !slices.Contains([]string{"", "user", "mcs", "exclusive", "oversubscribe", "1"}, value) {
 				return fmt.Errorf("%.40q is neither user nor mcs", value)
 			}
 			return nil

@@ -67,6 +67,26 @@ func ParseMailTypes(text string) ([]string, error) {
 	return slices.DeleteFunc(known, func(event string) bool { return !slices.Contains(asked, event) }), nil
 }
 
+// setMailTypes passes over an unknown event beside a known one. Slurm does, so scripts in use have such lists as START,END.
+func (o *Options) setMailTypes(list string) (err error) {
+	var refusal error
+	known := slices.DeleteFunc(getopt.Split(list), func(event string) bool {
+		_, err := ParseMailTypes(event)
+		if err != nil {
+			refusal = err
+			o.Notice(fmt.Sprintf("in --mail-type, %v", err))
+		}
+		return err != nil
+	})
+	if len(known) == 0 && refusal != nil {
+		return refusal
+	}
+	if o.Spec.MailType, err = ParseMailTypes(strings.Join(known, ",")); len(o.Spec.MailType) > 0 {
+		o.Notice("--mail-type is recorded, but no mail is sent")
+	}
+	return err
+}
+
 // parseWarning reads [R][B][:]SIGNAL[@SECONDS]. R concerns reservations, and changes nothing.
 func parseWarning(text string) (api.Warning, error) {
 	w := api.Warning{Before: time.Minute}

@@ -110,11 +110,11 @@ func state(s api.State, cancelledBy *uint32) string {
 func outcomeFields() table.Fields[row] {
 	return table.Fields[row]{
 		either("State", 10, "the state, with the uid behind a cancellation", func(j job) string { return state(j.State, j.CancelledBy) },
-			func(s step) string { return state(s.State, s.CancelledBy) }),
+			func(s step) string { return state(s.Shown(), s.CancelledBy) }),
 		either("ExitCode", 8, "how it ended, as CODE:SIGNAL", func(j job) string { return view.ExitCode(j.Exit) },
 			func(s step) string { return view.ExitCode(s.Exit) }),
 		ofJob("DerivedExitCode", 15, "how its worst step ended", func(j job) string { return view.ExitCode(j.WorstStep()) }),
-		ofJob("Reason", 22, "why it waits, or ended", job.Why),
+		ofJob("Reason", 22, "why it waits, or never started", job.WhyBlocked),
 		ofJob("SystemComment", 15, "what went wrong, in words", func(j job) string { return j.SystemComment }),
 		ofJob("Restarts", 8, "how often it had been requeued", func(j job) string { return strconv.Itoa(j.Restarts) }),
 	}
@@ -123,13 +123,19 @@ func outcomeFields() table.Fields[row] {
 func (o *options) timeFields() table.Fields[row] {
 	at := func(t api.Time) string { return o.c.Clock().Format(t, "Unknown") }
 	stepStart := func(s step) string { return at(s.Started) }
+	start := func(j job) string {
+		if j.State == api.Cancelled && j.Started == 0 {
+			return "None"
+		}
+		return at(cmp.Or(j.Started, j.Ended))
+	}
 	cpuTime := func(r row) time.Duration { return r.used() * time.Duration(r.size().CPUs) }
 	waited := func(j job) time.Duration { return j.Waited(j.Eligible) }
 	waitedCPU := func(j job) time.Duration { return waited(j) * time.Duration(j.Requested().CPUs) }
 	return table.Fields[row]{
 		either("Submit", 19, "when it was submitted", func(j job) string { return at(j.Submitted) }, stepStart),
 		either("Eligible", 19, "when it became free to start", func(j job) string { return at(j.Eligible) }, stepStart),
-		either("Start", 19, "when it started or, if it never did, ended", func(j job) string { return at(cmp.Or(j.Started, j.Ended)) }, stepStart),
+		either("Start", 19, "when it started, or None if it was cancelled first", start, stepStart),
 		either("End", 19, "when it ended", func(j job) string { return at(j.Ended) }, func(s step) string { return at(s.Ended) }),
 		ofBoth("Elapsed", "how long it ran", func(r row) string { return units.FormatClock(r.used()) }),
 		ofBoth("ElapsedRaw", "Elapsed, in seconds", func(r row) string { return seconds(r.used()) }),

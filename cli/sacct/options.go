@@ -88,7 +88,7 @@ func (o *options) filters() []getopt.Option {
 		getopt.New("-A --accounts=LIST", "jobs of these accounts", words(&q.Accounts)),
 		getopt.New("-q --qos=LIST", "jobs of these qualities of service", words(&q.QOS)),
 		getopt.New("-W --wckeys=LIST", "jobs with these keys", words(&q.WCKeys)),
-		getopt.New("-N --nodelist=LIST", "jobs that ran on these nodes", adding(&q.Nodes, hostlist.Expand)),
+		getopt.New("-N --nodelist=LIST", "jobs and steps that ran on these nodes", adding(&q.Nodes, hostlist.Expand)),
 		getopt.New("-D --duplicates", "every run of a requeued job, and not only the last", getopt.Flag(&q.Duplicates)),
 	}
 }
@@ -114,7 +114,7 @@ func (o *options) localFilters() []getopt.Option {
 		getopt.New("-I --ncpus=MIN[-MAX]", "jobs with this many CPUs", count(func(s view.Size) int { return s.CPUs })),
 		getopt.New("-k --timelimit-min=LIMIT", "jobs with this time limit or, with -K, at least this", getopt.Parsed(&o.shortest, units.ParseTimeLimit)),
 		getopt.New("-K --timelimit-max=LIMIT", "jobs with at most this time limit", getopt.Parsed(&o.longest, units.ParseTimeLimit)),
-		getopt.New("-R --reason=LIST", "jobs with these reasons", anyOf(func(j view.Job) []string { return []string{j.Why()} })),
+		getopt.New("-R --reason=LIST", "jobs with these reasons", anyOf(func(j view.Job) []string { return []string{j.WhyBlocked()} })),
 		getopt.New("-C --constraints=LIST", "jobs that asked for any of these features", anyOf(func(j view.Job) []string {
 			return strings.FieldsFunc(j.Spec.Need.Constraint, func(r rune) bool { return strings.ContainsRune("&|,()[]*", r) })
 		})),

@@ -146,7 +146,10 @@ func truncate(j *api.Job, from, to api.Time) {
 
 // steps returns those of a job's steps that are to be shown.
 func (o *options) steps(j view.Job) []view.Step {
-	return slices.DeleteFunc(j.AllSteps(), func(s view.Step) bool { return o.noSteps || !o.targets.HaveStep(s) })
+	wanted := func(node string) bool { return slices.Contains(o.query.Nodes, node) }
+	return slices.DeleteFunc(j.AllSteps(), func(s view.Step) bool {
+		return o.noSteps || !o.targets.HaveStep(s) || len(o.query.Nodes) > 0 && !slices.ContainsFunc(s.Nodes, wanted)
+	})
 }
 
 func (o *options) rows(jobs []view.Job) []row {

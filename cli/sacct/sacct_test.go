@@ -28,6 +28,17 @@ func TestListings(t *testing.T) {
 	})
 }
 
+func TestJobsThatNeverStartedOrAreSuspended(t *testing.T) {
+	site := clitest.Sample()
+	site.Jobs[0].State = api.Suspended
+	site.Jobs[1].State, site.Jobs[1].Ended = api.Cancelled, clitest.Now
+	site.Env = []string{"SLURM_TIME_FORMAT=%H:%M"}
+	sacct.Prints(t, site, map[string]string{
+		"-nPX -o start,end,reason":     "17:45|Unknown|None\nNone|17:46|Dependency\n16:56|17:06|None\n",
+		"-nP -i2 -N n2 -o jobid,state": "7|SUSPENDED\n7.0|SUSPENDED\n",
+	})
+}
+
 func TestEveryFieldOfEveryRow(t *testing.T) {
 	got := sacct.Run(clitest.Sample(), "-P", "-o", "ALL")
 	lines := strings.Split(strings.TrimSpace(got.Out), "\n")

@@ -36,6 +36,8 @@ func TestNeeds(t *testing.T) {
 	for line, want := range map[string]api.Need{
 		"-N2-4 -n8 -c2 --mem=1.5G":                 {MinNodes: 2, MaxNodes: 4, Tasks: 8, CPUsPerTask: 2, Memory: 1536, MemoryPer: api.PerNode},
 		"-N2-4 --use-min-nodes --exclusive":        {MinNodes: 2, MaxNodes: 2, Exclusive: true},
+		"--gpus= --exclusive=oversubscribe":        {},
+		"-C intel,fast":                            {Constraint: "intel&fast"},
 		"--exclusive -s":                           {},
 		"-N3 -n1":                                  {MinNodes: 1, MaxNodes: 1, Tasks: 1},
 		"--mem-per-cpu=0":                          {MemoryPer: api.PerNode},
@@ -99,11 +101,30 @@ func TestEnvironment(t *testing.T) {
 	}
 }
 
+func TestValuesOfVariablesAreNotRecorded(t *testing.T) {
+	for line, want := range map[string]string{
+		"--export=ALL,KEY=secret,B='x,y=z' --wrap=a=b": "sbatch --export=ALL,KEY=...,B=... --wrap=a=b",
+		"--export A=1 –export=B=2,C --wrap=true":       "sbatch --export A=... –export=B=...,C --wrap=true",
+		"--export=NONE -J NONE --wrap=true":            "sbatch --export=NONE -J NONE --wrap=true",
+	} {
+		if got := submit(t, clitest.Sample(), line).Spec.SubmitLine; got != want {
+			t.Errorf("%s is recorded as %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestUnknownMailEventIsPassedOver(t *testing.T) {
+	if got := submit(t, clitest.Sample(), "--mail-type=START,end --wrap=true").Spec.MailType; !slices.Equal(got, []string{"END"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestMistakes(t *testing.T) {
 	site := clitest.Sample()
 	site.Input = "#!/bin/sh\n"
 	sbatch.Refuses(t, site, map[string]string{
 		"-t 1h": "Invalid --time specification", "--mem=1 --mem-per-cpu=1": "mutually exclusive", "-N 3-2": "--nodes", "--signal=USR1@x": "Invalid --signal specification",
+		"--mail-type=START": "Invalid --mail-type specification", "--gres=gpu:": "Invalid generic resource",
 		"-n0":           `Invalid numeric value "0" for --ntasks.`,
 		"--gres=fpga:1": "Invalid generic resource", "--gres=gpu:a:1,gpu:b:1": "Invalid generic resource", "-G a:1 --gres=gpu:b:1": "Invalid generic resource",
 		"--reservation=x": "--reservation is not supported", "-n1 : -n2": "heterogeneous", "--wrap=echo hello": "not permitted with --wrap",

@@ -35,7 +35,7 @@ func (o *options) manual() *console.Manual {
 		Usage:   "scancel [OPTION...] [JOB[_TASKS][.STEP]...]",
 		Summary: "Ends jobs or steps, or signals them. A job must match every filter.",
 		Options: slices.Concat(o.filters(), []getopt.Option{
-			getopt.New("-s --signal=SIGNAL", "send this to the job's steps, in place of ending it", getopt.Parsed(&o.signal.Number, units.ParseSignal)),
+			getopt.New("-s --signal=SIGNAL", "send this to the job's steps, in place of ending it", getopt.Parsed(&o.signal.Number, parseSignal)),
 			getopt.New("-b --batch", "signal the script alone", getopt.Flag(&o.signal.Batch)).Env("SCANCEL_BATCH"),
 			getopt.New("-f --full", "signal the script and the steps", getopt.Flag(&o.signal.Full)).Env("SCANCEL_FULL"),
 			getopt.New("-i --interactive", "ask about each job", getopt.Flag(&o.ask)).Env("SCANCEL_INTERACTIVE"),
@@ -47,6 +47,14 @@ func (o *options) manual() *console.Manual {
 			getopt.Refuse("--sibling=CLUSTER", "there is one cluster"),
 		}, o.c.Common()),
 	}}
+}
+
+func parseSignal(text string) (int, error) {
+	number, err := units.ParseSignal(text)
+	if err != nil {
+		return 0, getopt.Verbatim(console.Baref("%w", console.Hinted(fmt.Sprintf("Unknown job signal: %.40s", text), "%v", err)))
+	}
+	return number, nil
 }
 
 func (o *options) filters() []getopt.Option {

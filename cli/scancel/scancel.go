@@ -43,11 +43,29 @@ func Run(c *console.Console, args []string) error {
 		for _, f := range failures {
 			failed = o.report(f, request) || failed
 		}
+		if len(failures) == 0 && request.Signal.Step != nil && !o.quiet {
+			failed = c.Report(o.checkStep(request)) != 0 || failed
+		}
 	}
 	if failed {
 		return console.Exit(1)
 	}
 	return nil
+}
+
+// checkStep fails if a step that was signalled never was. It comes after the signal, because nodes report their steps a moment late.
+func (o *options) checkStep(request api.JobControl) error {
+	list, err := console.Call(o.c, api.Jobs, api.JobQuery{Filter: request.Filter, Steps: true})
+	if err != nil {
+		return console.Baref("slurm_load_jobs error: %w", err)
+	}
+	named := view.Step{Step: &api.Step{ID: *request.Signal.Step}}
+	if len(list.Jobs) == 0 || slices.ContainsFunc(list.Jobs, func(j api.Job) bool {
+		return slices.ContainsFunc(j.Steps, func(s api.Step) bool { return s.ID == named.ID })
+	}) {
+		return nil
+	}
+	return fmt.Errorf("Kill job error on job step id %s.%s: Invalid job id specified", request.Filter.Jobs[0], named.Suffix())
 }
 
 // review lists the jobs that match. It names them if that was asked for, and keeps as targets those that a person confirms.
@@ -134,6 +152,9 @@ func (o *options) requests() []api.JobControl {
 func (o *options) report(f api.Failure, request api.JobControl) (counts bool) {
 	gone := f.Error.Code == wire.NotFound || f.Error.Code == wire.Finished
 	counts = !gone || request.Action != api.Cancel && !o.quiet
+	if f.Error.Code == wire.Finished {
+		f.Error.Text = "Job/step already completing or completed"
+	}
 	if counts || o.verbose {
 		o.c.Report(fmt.Errorf("Kill job error on job id %s: %w", f.Job, f.Error))
 	} else if !o.quiet && f.Error.Code == wire.NotFound {

@@ -58,6 +58,14 @@ func TestInteractive(t *testing.T) {
 	}
 }
 
+func TestStepThatNeverWas(t *testing.T) {
+	want := clitest.Result{Err: "scancel: error: Kill job error on job step id 7.9: Invalid job id specified\n", Status: 1}
+	if got := scancel.Run(clitest.Sample(), "7.9"); got != want {
+		t.Errorf("got %+v", got)
+	}
+	scancel.Prints(t, clitest.Sample(), map[string]string{"-Q 7.9": "", "7.0 7.batch": ""})
+}
+
 func TestFailures(t *testing.T) {
 	gone, denied := wire.Errorf(wire.NotFound, "Invalid job id specified"), api.Denied("it is ada's")
 	for _, c := range []struct {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"sitebox/cli/console"
@@ -66,10 +67,45 @@ func (s *control) send(request api.JobControl) error {
 	for _, f := range failures {
 		s.c.Report(console.Baref("%w for job %s", f.Error, f.Job))
 	}
-	if len(failures) > 0 {
-		return console.Exit(1)
+	switch {
+	case len(failures) == 0:
+		return nil
+	case request.Action == api.HoldJob || request.Action == api.HoldForUser || request.Action == api.Release:
+		return console.Baref("slurm_suspend error: %s", failures[len(failures)-1].Error.Text) // so Slurm sums these up
 	}
-	return nil
+	return console.Exit(1)
+}
+
+// top raises the last job first, so that the first ends up highest.
+func (s *control) top(args []string) error {
+	refs, err := parseJobs(args...)
+	status := s.c.Report(err)
+	for _, ref := range slices.Backward(refs) {
+		status = max(status, s.c.Report(s.raise(ref)))
+	}
+	return console.Exit(status)
+}
+
+// raise gives a waiting job a priority above that of its owner's others.
+func (s *control) raise(ref api.Ref) error {
+	queue, err := console.Call(s.c, api.Jobs, api.JobQuery{Filter: api.Filter{States: []api.State{api.Pending}}})
+	if err != nil {
+		return console.Baref("slurm_load_jobs error: %w", err)
+	}
+	i := slices.IndexFunc(queue.Jobs, func(j api.Job) bool { return ref.Matches(&j) })
+	if i < 0 {
+		return console.Baref("Job is no longer pending execution for job %s", ref)
+	}
+	highest := 0
+	for _, j := range queue.Jobs {
+		if ref.Matches(&j) && j.Hold != 0 { // a priority would lift the hold
+			return console.Baref("Job is in held state, pending scheduler release for job %s", ref)
+		}
+		if j.User.Name == queue.Jobs[i].User.Name {
+			highest = max(highest, j.Priority)
+		}
+	}
+	return s.send(api.JobControl{Action: api.Update, Filter: api.Filter{Jobs: []api.Ref{ref}}, Change: api.JobChange{Priority: new(highest + 1)}})
 }
 
 // oneJob reads the id of a single job.

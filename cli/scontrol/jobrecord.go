@@ -134,7 +134,7 @@ func addFilesAndNotes(r *record, j view.Job) {
 func (s *control) stepRecord(step view.Step) record {
 	var r record
 	r.addf("StepId=%s UserId=%d StartTime=%s TimeLimit=UNLIMITED", step.Label(), step.Job.User.UID, s.c.Clock().Format(step.Started, "Unknown"))
-	r.addf("State=%s Partition=%s NodeList=%s", step.State, step.Job.Partition, step.NodeList())
+	r.addf("State=%s Partition=%s NodeList=%s", step.Shown(), step.Job.Partition, step.NodeList())
 	r.addf("Nodes=%d CPUs=%d Tasks=%d Name=%s Network=(null)", len(step.Nodes), step.CPUs, step.Tasks, step.Name)
 	r.addf("TRES=%s", step.Size().SortedTRES(units.FormatMemory))
 	return r

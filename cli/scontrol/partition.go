@@ -142,7 +142,7 @@ func (s *control) editPartition(name, failure string, edit func(site *api.SiteIn
 			return err
 		}
 		if !wire.Is(err, wire.Conflict) {
-			return console.Baref("%s: %w", failure, err)
+			return siteUnchanged(failure, err)
 		}
 	}
 }

@@ -54,7 +54,8 @@ func TestShowJSON(t *testing.T) {
 func TestMistakes(t *testing.T) {
 	scontrol.Refuses(t, clitest.Sample(), map[string]string{
 		"relase 7": "did you mean release?", "hold": "no job was named", "hold ,": "no job was named", "hold 7.0": "whole jobs",
-		"top 7": "top is not supported", "show": "too few arguments", "show job abc": "Invalid job id specified",
+		"notify 7": "notify is not supported", "top 99": "no longer pending", "update StepId=7.0 TimeLimit=5": "StepId is not supported",
+		"show": "too few arguments", "show job abc": "Invalid job id specified",
 		"update JobId= Comment=x": "no job was named", "update JobId=7": "No changes specified", "update JobId=7 TimeLimit=soon": "Invalid TimeLimit value",
 		"update JobId=7 Comment=x TimLimit=5": "did you mean TimeLimit?", "update JobId=7 Comment=two words": "not supported: words",
 		"update JobId=7 Comment": "Comment has no value", "update JobId=7 Gres=fpga": "Invalid generic resource",
@@ -68,6 +69,7 @@ func TestMistakes(t *testing.T) {
 func TestUpdateJob(t *testing.T) {
 	for line, want := range map[string]api.JobChange{
 		"JobId=7 TimeLimit+=15":                   {TimeDelta: 15 * time.Minute},
+		"JobId=7 EndTime=uts1900000600":           {TimeLimit: new(690 * time.Second)},
 		"jobid=7 timelimit=-1:00:00":              {TimeDelta: -time.Hour},
 		"job 7 Partition=gpu Dependency= Nice=-5": {Partitions: &[]string{"gpu"}, Dependency: new(""), Nice: new(-5)},
 		"job=7 minmemorycpu=1G gres=gpu:2": {Need: &api.Need{
@@ -79,6 +81,38 @@ func TestUpdateJob(t *testing.T) {
 		got := scontrol.Run(site, clitest.Words("update "+line)...)
 		if sent := clitest.Sent(t, site, api.Control); len(sent) != 1 || !reflect.DeepEqual(sent[0].Change, want) || sent[0].Filter.Jobs[0].ID != 7 {
 			t.Errorf("update %s gave %+v and sent %+v", line, got, sent)
+		}
+	}
+}
+
+func TestTop(t *testing.T) {
+	site := clitest.Sample()
+	site.Jobs[0].Priority, site.Jobs[2].Priority, site.Jobs[2].User.Name = 20, 30, "another"
+	got := scontrol.Run(site, "top", "8")
+	if sent := clitest.Sent(t, site, api.Control); len(sent) != 1 || *sent[0].Change.Priority != 21 || sent[0].Filter.Jobs[0].ID != 8 {
+		t.Errorf("got %+v, having sent %+v", got, sent)
+	}
+	site.Jobs[1].Hold = api.HeldByUser
+	scontrol.Refuses(t, site, map[string]string{"top 8": "held state"})
+}
+
+// The members are those of Slurm's data parser v0.0.40.
+func TestJSONMembers(t *testing.T) {
+	site := clitest.Sample()
+	site.Jobs[0].Spec.MailType = []string{"INVALID_DEPEND", "TIME_LIMIT", "TIME_LIMIT_90"}
+	for entity, members := range map[string][]string{
+		"jobs": {
+			`"mail_type":["INVALID_DEPENDENCY","TIME=100%","TIME=90%"]`, `"job_state":["RUNNING"]`,
+			`"allocated_nodes":[{"cpus_used":2,"memory_allocated":1024,"memory_used":1024,"nodename":"n1"}`,
+			`"exit_code":{"return_code":{"set":true,"infinite":false,"number":3}`,
+		},
+		"steps": {`"id":"7.0"`, `"user":"ada"`, `"running":{"set":true,"infinite":false,"number":60}`},
+	} {
+		got := strings.Join(strings.Fields(scontrol.Run(site, "show", entity, "--json").Out), "")
+		for _, member := range members {
+			if !strings.Contains(got, member) {
+				t.Errorf("%s lack %s: %s", entity, member, got)
+			}
 		}
 	}
 }

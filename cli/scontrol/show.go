@@ -74,7 +74,7 @@ func (r *record) addIfSet(key, value string) {
 	}
 }
 
-// printRecords writes items as JSON under key, or else as records with an empty line after each.
+// printRecords writes items as JSON under key, or else as records with an empty line after each but a licence.
 func printRecords[T any](s *control, cluster, key string, items []T, text func(T) record, json func(T) slurmjson.Object) error {
 	if s.json {
 		return slurmjson.Print(s.c, cluster, key, slurmjson.Each(items, json))
@@ -89,9 +89,12 @@ func printRecords[T any](s *control, cluster, key string, items []T, text func(T
 				lines[i] = strings.TrimSpace(lines[i])
 			}
 		}
-		if s.oneLine {
+		switch {
+		case s.oneLine:
 			s.c.Printf("%s\n", strings.Join(lines, " "))
-		} else {
+		case key == "licenses":
+			s.c.Printf("%s\n", strings.Join(lines, "\n   "))
+		default:
 			s.c.Printf("%s\n\n", strings.Join(lines, "\n   "))
 		}
 	}
@@ -111,6 +114,9 @@ func (s *control) fetch(list string, steps bool) (view.Targets, api.JobList, err
 		return nil, api.JobList{}, console.Baref("scontrol_print_job error: %w", console.Hinted(invalidJob, "%q is not a job's id", err))
 	}
 	jobs, err := console.Call(s.c, api.Jobs, api.JobQuery{Filter: api.Filter{Jobs: targets.Refs()}, Steps: steps})
+	if err == nil && len(jobs.Jobs) == 0 && len(targets) == 1 && !s.json { // the array is there, without such a task
+		return nil, jobs, s.notFound("Job", list)
+	}
 	if err == nil && len(jobs.Jobs) == 0 && len(targets) > 0 {
 		err = errors.New(invalidJob)
 	}

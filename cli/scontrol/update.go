@@ -11,6 +11,7 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
 	"sitebox/internal/hostlist"
+	"sitebox/internal/wire"
 )
 
 // shortestKey is how few letters may stand for a key.
@@ -115,6 +116,9 @@ func (s *control) update(args []string) error {
 	if list, ok := ps.take("JobId"); ok {
 		return s.updateJobs(list, ps)
 	}
+	if _, ok := ps.take("StepId"); ok {
+		return errors.New("update StepId is not supported: give srun its --time, or change the job's limit")
+	}
 	if list, ok := ps.take("NodeName"); ok {
 		return s.updateNodes(list, ps)
 	}
@@ -190,9 +194,17 @@ func (s *control) updateNodes(list string, ps pairs) error {
 		return err
 	}
 	if _, err := console.Call(s.c, api.UpdateNodes, c); err != nil {
-		return console.Baref("slurm_update error: %w", err)
+		return siteUnchanged("slurm_update error", err)
 	}
 	return nil
+}
+
+// siteUnchanged reports a failure to change a node or a partition. Slurm has its own words for a refusal of those.
+func siteUnchanged(prefix string, err error) error {
+	if wire.Is(err, wire.Denied) {
+		err = console.Hinted("Invalid user id", "%s", wire.AsError(err).Hint)
+	}
+	return console.Baref("%s: %w", prefix, err)
 }
 
 // nodesIn expands a host list that must not be empty, or ALL.

@@ -1,10 +1,12 @@
 package scontrol
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"sitebox/cli/clock"
 	"sitebox/cli/console"
@@ -19,14 +21,15 @@ import (
 type jobUpdate struct {
 	api.JobChange
 	clock *clock.Clock
-	// needs change a job's Need, which differs from job to job and so has to be read first.
-	needs []func(*api.Need) error
+	// relative are the changes that depend on the job, which has to be read first.
+	relative []func(view.Job, *api.JobChange) error
 }
 
 func (u *jobUpdate) keys() keys {
 	instant := func(text string) (api.Time, error) { return u.clock.ParseNext(text) }
 	return append(keys{
-		{"TimeLimit", "the limit; += and -= adjust it, and only an administrator may raise it", u.setTimeLimit},
+		{"TimeLimit", "the limit; += and -= adjust it, and only an administrator may raise a running job's", u.setTimeLimit},
+		{"EndTime", "when a running job's time is up, which sets its limit", u.setEndTime},
 		{"TimeMin", "as --time-min", changeBy(&u.TimeMin, units.ParseTimeLimit)},
 		{"StartTime,EligibleTime", "as --begin", changeBy(&u.Begin, instant)},
 		{"Deadline", "as --deadline", changeBy(&u.Deadline, instant)},
@@ -47,7 +50,6 @@ func (u *jobUpdate) keys() keys {
 		{"StdIn", "as --input", change(&u.Stdin, getopt.String)},
 		{"StdOut", "as --output", change(&u.Stdout, getopt.String)},
 		{"StdErr", "as --error", change(&u.Stderr, getopt.String)},
-		{"EndTime", "use TimeLimit", nil},
 		{"AdminComment,Extra", "use Comment", nil},
 		{"UserID", "pick jobs by JobId or JobName", nil},
 	}, u.needKeys()...)
@@ -74,10 +76,28 @@ func (u *jobUpdate) setTimeLimit(text string) (err error) {
 	return err
 }
 
+func (u *jobUpdate) setEndTime(text string) error {
+	end, err := u.clock.ParseNext(text)
+	u.relative = append(u.relative, func(j view.Job, c *api.JobChange) error {
+		switch {
+		case j.State != api.Running && j.State != api.Suspended:
+			return console.Baref("Job is not running for job %s", j.Ref())
+		case end <= j.Now:
+			return console.Baref("Invalid time specified for job %s", j.Ref())
+		}
+		c.TimeLimit = new(j.Used() + time.Duration(end.Unix()-j.Now.Unix())*time.Second)
+		return nil
+	})
+	return err
+}
+
 // need makes a setter that checks its value at once, and keeps the change for each job.
 func (u *jobUpdate) need(set func(n *api.Need, value string) error) getopt.Setter {
 	return func(value string) error {
-		u.needs = append(u.needs, func(n *api.Need) error { return set(n, value) })
+		u.relative = append(u.relative, func(j view.Job, c *api.JobChange) error {
+			c.Need = cmp.Or(c.Need, new(j.Spec.Need))
+			return set(c.Need, value)
+		})
 		return set(new(api.Need), value)
 	}
 }
@@ -138,7 +158,7 @@ func (s *control) changeJobs(filter api.Filter, ps pairs) error {
 	if err := u.keys().apply(ps); err != nil {
 		return err
 	}
-	if len(u.needs) == 0 {
+	if len(u.relative) == 0 {
 		return s.send(api.JobControl{Action: api.Update, Filter: filter, Change: u.JobChange})
 	}
 	list, err := console.Call(s.c, api.Jobs, api.JobQuery{Filter: filter})
@@ -150,16 +170,15 @@ func (s *control) changeJobs(filter api.Filter, ps pairs) error {
 	}
 	status := 0
 	for _, j := range view.Jobs(list) {
-		status = max(status, s.c.Report(s.changeNeed(j, u)))
+		status = max(status, s.c.Report(s.changeJob(j, u)))
 	}
 	return console.Exit(status)
 }
 
-func (s *control) changeNeed(j view.Job, u *jobUpdate) error {
+func (s *control) changeJob(j view.Job, u *jobUpdate) error {
 	changes := u.JobChange
-	changes.Need = new(j.Spec.Need)
-	for _, set := range u.needs {
-		if err := set(changes.Need); err != nil {
+	for _, set := range u.relative {
+		if err := set(j, &changes); err != nil {
 			return err
 		}
 	}

@@ -14,7 +14,7 @@ func Node(n view.Node) Object {
 	return Object{
 		"name": n.Name, "hostname": n.Name, "address": n.Host(), "port": n.Port(), "version": api.SlurmVersion,
 		"architecture": h.Arch, "operating_system": h.OS, "boot_time": instant(n.Booted),
-		"state": n.States(), "partitions": list(n.Partitions), "weight": n.Weight, "comment": n.Comment,
+		"state": n.States(), "partitions": list(n.Partitions), "weight": n.Weight, "comment": n.Comment, "reservation": "",
 		"reason": n.Why(), "reason_set_by_user": n.ReasonBy, "reason_changed_at": instant(n.ReasonAt),
 		"boards": 1, "sockets": h.Sockets, "cores": h.CoresPerSocket, "threads": h.ThreadsPerCore,
 		"cpus": h.CPUs(), "effective_cpus": h.CPUs(), "alloc_cpus": n.UsedCPUs.Len(), "alloc_idle_cpus": h.CPUs() - n.UsedCPUs.Len(),
@@ -53,6 +53,10 @@ func Group(p view.Partition, nodes []view.Node) Object {
 		return o
 	}
 	first, names := nodes[0], view.Names(nodes)
+	addresses := make([]string, len(nodes))
+	for i, n := range nodes {
+		addresses[i] = n.Host()
+	}
 	nodeTally, cpuTally := view.Tallies(nodes)
 	cpus := counts(cpuTally, span(func(n view.Node) int64 { return int64(n.Hardware.CPUs()) }))
 	cpus["load"] = span(view.Node.LoadPercent)
@@ -61,8 +65,8 @@ func Group(p view.Partition, nodes []view.Node) Object {
 	memory["free"], memory["allocated"] = Object{"minimum": set(leastFree), "maximum": set(mostFree)}, first.UsedMemory
 	features := strings.Join(first.Features, ",")
 	return Object{
-		"partition": Partition(p), "node": Object{"state": first.States()}, "port": first.Port(), "comment": first.Comment,
-		"nodes": counts(nodeTally, Object{"nodes": names, "hostnames": names}), "cpus": cpus, "memory": memory,
+		"partition": Partition(p), "node": Object{"state": first.States()}, "port": first.Port(), "comment": first.Comment, "reservation": "",
+		"nodes": counts(nodeTally, Object{"nodes": names, "hostnames": names, "addresses": addresses}), "cpus": cpus, "memory": memory,
 		"sockets":  span(func(n view.Node) int64 { return int64(n.Hardware.Sockets) }),
 		"cores":    span(func(n view.Node) int64 { return int64(n.Hardware.CoresPerSocket) }),
 		"threads":  span(func(n view.Node) int64 { return int64(n.Hardware.ThreadsPerCore) }),

@@ -17,9 +17,10 @@ import (
 type options struct {
 	c *console.Console
 
-	filter       api.Filter
-	targets      view.Targets
-	reservations []string
+	filter  api.Filter
+	targets view.Targets
+	// none is set by a filter that no job can match: a reservation, or the empty list that an unset shell variable gives.
+	none bool
 	// byID and byState record that -j and -t were given.
 	byID, byState bool
 
@@ -63,7 +64,11 @@ func (o *options) filters() []getopt.Option {
 	return []getopt.Option{
 		getopt.New("-j --jobs[=LIST]", "these jobs; the list may be the next argument", ids(&o.byID)),
 		getopt.New("-s --steps[=LIST]", "list the steps that run, or just these", ids(&o.steps)),
-		getopt.New("-u --user --users=LIST", "jobs of these names or uids", getopt.List(&f.Users)).Env("SQUEUE_USERS"),
+		getopt.New("-u --user --users=LIST", "jobs of these names or uids", func(list string) error {
+			f.Users = getopt.Split(list)
+			o.none = o.none || len(f.Users) == 0
+			return nil
+		}).Env("SQUEUE_USERS"),
 		getopt.New("--me", "your own jobs", func(string) error { f.Mine, f.Users = true, nil; return nil }),
 		getopt.New("-t --states=LIST", "jobs in these states, or all, which adds those that have just ended", func(list string) (err error) {
 			o.byState = list != ""
@@ -76,7 +81,7 @@ func (o *options) filters() []getopt.Option {
 		getopt.New("-q --qos=LIST", "jobs of these qualities of service", getopt.List(&f.QOS)).Env("SQUEUE_QOS"),
 		getopt.New("-L --licenses=LIST", "jobs that ask for these licences", getopt.List(&f.Licenses)).Env("SQUEUE_LICENSES"),
 		getopt.New("-w --nodelist --nodes=LIST", "jobs on these nodes", getopt.Parsed(&f.Nodes, hostlist.Expand)),
-		getopt.New("-R --reservation=NAME", "matches no job: there are no reservations", getopt.List(&o.reservations)),
+		getopt.New("-R --reservation=NAME", "matches no job: there are no reservations", getopt.Flag(&o.none)),
 	}
 }
 
@@ -114,6 +119,7 @@ func (o *options) read(args []string) error {
 		}
 	}
 	o.filter.Jobs = o.targets.Refs()
+	o.none = o.none || len(operands) > 0 && len(o.targets) == 0
 	switch {
 	case o.byState:
 	case o.start:

@@ -78,8 +78,8 @@ func (o *options) fetch() (api.JobList, error) {
 	if name := view.Stranger(o.filter.Users, list.Jobs); name != "" {
 		o.c.Errorf("Invalid user: %s", name)
 	}
-	if len(o.reservations) > 0 {
-		list.Jobs = nil // no job is in one
+	if o.none {
+		list.Jobs = nil
 	}
 	if len(list.Jobs) > 0 || len(o.filter.Nodes) == 0 {
 		return list, nil

@@ -30,6 +30,8 @@ func TestListings(t *testing.T) {
 		"-hSi -o %.3l|%3l|%.3R":               "1:00:00|1:0|n[1-2]\nUNLIMITED|UNL|(De\n1:00:00|1:0|(No\n",
 		"-h -Su -o %A":                        "7\n9\n8\n",
 		"-h -R course":                        "",
+		"-h -j ,":                             "",
+		"-h --user=":                          "",
 	})
 }
 

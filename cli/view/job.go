@@ -117,6 +117,14 @@ func (j Job) Files() (f Files) {
 // Why returns Slurm's word for why the job waits, or ended.
 func (j Job) Why() string { return cmp.Or(j.Reason, "None") }
 
+// WhyBlocked is Why as accounting has it, in which the way that a job's script ended is no reason.
+func (j Job) WhyBlocked() string {
+	if j.Started != 0 {
+		return "None"
+	}
+	return j.Why()
+}
+
 // Dependency lists the conditions that have not been met.
 func (j Job) Dependency() string {
 	conditions := make([]string, len(j.Depends))
@@ -247,8 +255,18 @@ func (s Step) Suffix() string {
 		return "batch"
 	case api.InteractiveStep:
 		return "interactive"
+	case externStep:
+		return "extern"
 	}
 	return strconv.Itoa(int(s.ID))
+}
+
+// Shown returns the step's state, which is its job's while that is suspended.
+func (s Step) Shown() api.State {
+	if s.State == api.Running && s.Job.State == api.Suspended {
+		return api.Suspended
+	}
+	return s.State
 }
 
 // Label returns 7.0 or 7_3.batch.

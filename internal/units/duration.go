@@ -2,6 +2,7 @@
 package units
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -22,7 +23,7 @@ const longest = 100 * 365 * Day
 func ParseDuration(text string) (time.Duration, error) {
 	parts, sizes := strings.Split(strings.TrimSpace(text), ":"), []time.Duration{time.Minute, time.Second}
 	if days, hours, ok := strings.Cut(parts[0], "-"); ok {
-		parts, sizes = append([]string{days, hours}, parts[1:]...), []time.Duration{Day, time.Hour, time.Minute, time.Second}
+		parts, sizes = append([]string{days, cmp.Or(hours, "0")}, parts[1:]...), []time.Duration{Day, time.Hour, time.Minute, time.Second}
 	} else if len(parts) == 3 {
 		sizes = []time.Duration{time.Hour, time.Minute, time.Second}
 	}

@@ -9,14 +9,14 @@ import (
 func TestTimeLimits(t *testing.T) {
 	for text, want := range map[string]string{
 		"5": "5:00", "90": "1:30:00", "5:30": "6:00", "0:01": "1:00", "04:00:01": "4:01:00", "36:00:00": "1-12:00:00",
-		"2-0": "2-00:00:00", "0-2:00": "2:00:00", "1-2:30": "1-02:30:00", "1-02:03:00": "1-02:03:00", "600": "10:00:00",
+		"2-0": "2-00:00:00", "2-": "2-00:00:00", "0-2:00": "2:00:00", "1-2:30": "1-02:30:00", "1-02:03:00": "1-02:03:00", "600": "10:00:00",
 		"0": "UNLIMITED", "infinite": "UNLIMITED", "-1": "UNLIMITED",
 	} {
 		if got, err := ParseTimeLimit(text); err != nil || FormatTimeLimit(got) != want {
 			t.Errorf("%q is %s, %v; want %s", text, FormatTimeLimit(got), err, want)
 		}
 	}
-	for _, text := range []string{"", "1h", "1:2:3:4", "1-2:3:4:5", "soon", "-5", "1-", "1:", "1.5", "99999999999999999"} {
+	for _, text := range []string{"", "1h", "1:2:3:4", "1-2:3:4:5", "soon", "-5", "1--", "1:", "1.5", "99999999999999999"} {
 		if got, err := ParseTimeLimit(text); err == nil {
 			t.Errorf("%q is %v, want an error", text, got)
 		}

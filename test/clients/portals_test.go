@@ -89,6 +89,10 @@ func torch(sh shell) {
 		"--ntasks=1", "--nodes=1", "--gpus-per-task=1", "-o out")
 	sh.reaches(job, "COMPLETED")
 	sh.Expect("cat out", "n3\n0")
+	address := sh.match("srun -Q --nodes=1 --ntasks=1 -w n2 hostname --ip-address", `([\d.]+)(?: .*)?`)
+	if address == "127.0.1.1" {
+		sh.T.Errorf("n2 calls itself %s, at which no other node can reach it", address)
+	}
 	sh.Expect("sinfo --format %P,%m --noconvert", "PARTITION,MEMORY\nps*,4000\npg,4000")
 	sh.match("sacct --parsable2 -j "+job, `JobID\|JobName\|Partition\|Account\|AllocCPUS\|State\|ExitCode\n`+job+`\|job\.sh\|ps\|\w+\|1\|COMPLETED\|0:0(?s:.*)`)
 	var accounted struct {
@@ -99,14 +103,21 @@ func torch(sh shell) {
 	}
 	var queued struct {
 		Jobs []struct {
-			State []string `json:"job_state"`
+			State     []string `json:"job_state"`
+			Resources struct {
+				Nodes []struct {
+					Name   string `json:"nodename"`
+					CPUs   int    `json:"cpus_used"`
+					Memory int    `json:"memory_allocated"`
+				} `json:"allocated_nodes"`
+			} `json:"job_resources"`
 		}
 	}
-	if err := errors.Join(json.Unmarshal([]byte(sh.Run("sacct --json -j "+job)), &accounted),
+	if err := errors.Join(json.Unmarshal([]byte(sh.Run("sacct --json -S1970-01-01-00:00:01 -j "+job)), &accounted),
 		json.Unmarshal([]byte(sh.Run("squeue --json -t all -j "+job)), &queued)); err != nil {
 		sh.T.Fatal(err)
 	}
-	if got, want := fmt.Sprint(accounted, queued), "{[{"+job+" {[COMPLETED]}}]} {[{[COMPLETED]}]}"; got != want {
+	if got, want := fmt.Sprint(accounted, queued), "{[{"+job+" {[COMPLETED]}}]} {[{[COMPLETED] {[{n3 1 500}]}}]}"; got != want {
 		sh.T.Errorf("the JSON holds %s, want %s", got, want)
 	}
 	sh.script("true", "--nodes=1", "hetjob", "--nodes=1")

@@ -51,8 +51,18 @@ gpu                  0     1 yes yes     0     0     1     0     0     0 Exec
 		"-s s": "",
 	})
 	clitest.Command{Name: "pbsnodes", Program: program(pbsnodes)}.Prints(t, clitest.Sample(), map[string]string{
-		"-l": "n2                   offline         new disk\n",
+		"-l":         "n2                   offline         new disk\n",
+		"-l offline": "n2                   offline         new disk\n",
+		"-l up":      "n1                   free\nn10                  free\n",
 	})
+}
+
+func TestAStarIsEveryUser(t *testing.T) {
+	site := lab(t, jobenv.PBS, "")
+	qstatCommand.Run(site, "-u", "*")
+	if sent := clitest.Sent(t, site, api.Jobs); len(sent) != 1 || sent[0].Filter.Users != nil || sent[0].Filter.Mine {
+		t.Errorf("got %+v", sent)
+	}
 }
 
 func TestStatusSaysWhetherAnyJobIsLeft(t *testing.T) {

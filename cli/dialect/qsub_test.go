@@ -68,13 +68,24 @@ func TestResourcesBecomeANeed(t *testing.T) {
 			"-l select=4:ncpus=2:mpiprocs=2": nodes(2, 4, api.Need{}),
 			"-l select=2:ngpus=1":            nodes(1, 2, api.Need{GPUsPerNode: 2}),
 			"-l select=3:host=n2":            nodes(1, 3, api.Need{Nodes: "n2"}),
+			"-l nodes=n1+n2+n1+n2":           nodes(2, 2, api.Need{Nodes: "n[1-2]"}),
+			"-l select=5:ncpus=2:mpiprocs=2": {Tasks: 10},
+			// Nothing that is asked for twice over is lost.
+			"-l nodes=2,ncpus=3":                     nodes(2, 1, api.Need{CPUsPerTask: 2}),
+			"-l procs=2,ncpus=4":                     {Tasks: 2, CPUsPerTask: 2},
+			"-l select=1:mem=1gb,pmem=1gb":           nodes(1, 1, api.Need{Memory: 1024, MemoryPer: api.PerNode}),
+			"-n -l nodes=1:gpus=1:exclusive_process": nodes(1, 1, api.Need{GPUsPerNode: 1, Exclusive: true}),
 		},
 		jobenv.SGE: {
 			"":                                {MinNodes: 1, MaxNodes: 1},
 			"-pe mpi 6 -l h_vmem=1G,gpu=2":    {Tasks: 6, Memory: 1024, MemoryPer: api.PerCPU, GPUsPerNode: 2},
 			"-pe openmp 2-8 -l exclusive,gpu": {Tasks: 2, MinNodes: 1, MaxNodes: 1, Exclusive: true, GPUsPerNode: 1},
-			"-pe orte -8 -l intel -q main@n1": {Tasks: 1, Constraint: "intel", Nodes: "n1"},
-			"-soft -l gpu=1 -hard -pe mpi 2":  {Tasks: 2},
+			"-pe orte -8 -l intel -q main@n1": {Tasks: 1, MinNodes: 1, MaxNodes: 1, Constraint: "intel", Nodes: "n1"},
+			"-pe mpi 2 -q main@n1,main@n10":   {Tasks: 2, Exclude: "n2"},
+			"-pe mpi 2 -q main@n1,gpu":        {Tasks: 2},
+			"-pe mpi 2 -l h=N*&!(n1|x)":       {Tasks: 2, Exclude: "n1"},
+			"-l slots=2,gpu=FALSE,h_vmem=9G,h_data=1M -l h_vmem=1G,s_vmem=INFINITY": {Tasks: 2, MinNodes: 1, MaxNodes: 1, Memory: 1024, MemoryPer: api.PerCPU},
+			"-soft -l gpu=1 -hard -pe mpi 2":                                        {Tasks: 2},
 		},
 	} {
 		site := lab(t, dialect, "")
@@ -96,7 +107,7 @@ func TestChunksLoseNothing(t *testing.T) {
 		tasks := max(need.Tasks, need.MinNodes*need.TasksPerNode)
 		allCPUs := max(tasks*max(1, need.CPUsPerTask), need.MinNodes*need.MinCPUs)
 		allMemory := int(need.Memory) * map[api.Per]int{api.PerNode: need.MinNodes, api.PerCPU: allCPUs}[need.MemoryPer]
-		if tasks != count*ranks || allCPUs != count*max(cpus, ranks) || allMemory < count*memory {
+		if tasks != count*ranks || allCPUs < count*max(cpus, ranks) || allCPUs >= count*(cpus+ranks) || allMemory < count*memory {
 			t.Fatalf("%s gave %+v", line, need)
 		}
 	}
@@ -106,10 +117,11 @@ func TestFilesAndDirectories(t *testing.T) {
 	home := request.Caller(new(console.Console)).HomeDir
 	for dialect, cases := range map[string]map[string]string{
 		jobenv.PBS: {
-			"":                                     "~ ./%x.o%A ./%x.e%A",
-			"-d . -j eo":                           ". ./%x.e%A ./%x.e%A",
-			"-o logs -e new/":                      "~ ./logs/%x.o%A ./new/%x.e%A",
-			"-o login1:/tmp/50%.$PBS_JOBID -j oe":  "~ /tmp/50%%.%j.lab /tmp/50%%.%j.lab",
+			"":                                    "~ ./%x.o%A ./%x.e%A",
+			"-d . -j eo":                          ". ./%x.e%A ./%x.e%A",
+			"-o logs -e new/":                     "~ ./logs/%x.o%A ./new/%x.e%A",
+			"-o login1:/tmp/50%.$PBS_JOBID -j oe": "~ /tmp/50%%.%j.lab /tmp/50%%.%j.lab",
+			"-o localhost:out -e ~" + request.Caller(new(console.Console)).Username + "/err": "~ ./out ~/err",
 			"-t 1-3 -o out -e /dev/null":           "~ ./out-%a /dev/null",
 			"-J 1-3 -o ~/out.^array_index^":        "~ ~/out.%a ./%x.e%A.%a",
 			"-o ${PBS_O_WORKDIR}/at␣12:30 -e $X/e": "~ ./at 12:30 ./$X/e",
@@ -163,15 +175,15 @@ func TestWhatChoosesTheDialect(t *testing.T) {
 }
 
 func TestArgumentsOutrankDirectives(t *testing.T) {
-	site := lab(t, jobenv.PBS, "#!/bin/sh\n#PBS -N old -A lab -m abe\n#PBS -l walltime=90,nodes=2 -q gpu@lab\ntrue\n#PBS -h\n")
-	job := submitted(t, qsubCommand, site, "-N new -l nodes=3 -J 1-9 -W depend=afterok:7.lab:8[].lab,afteranyarray:9[2],max_run_subjobs=2")
+	site := lab(t, jobenv.PBS, "#!/bin/sh\n#PBS -N old -A lab -m abe -W depend=after:1\n\t #PBS -l walltime=90,nodes=2 -q gpu@lab\ntrue\n#PBS -h\n")
+	job := submitted(t, qsubCommand, site, "-N new -l nodes=3 -J 1-9 -W depend=afterok:7.lab:8[].lab -W depend=afteranyarray:9[2],max_run_subjobs=2")
 	got := []any{job.Spec.Name, job.Spec.Account, job.Spec.MailType, job.Spec.TimeLimit, job.Spec.Need.MinNodes, job.Spec.Partitions, job.Hold, job.Array, job.Dependency}
 	want := []any{"new", "lab", []string{"BEGIN", "END", "FAIL"}, 90 * time.Second, 3, []string{"gpu"}, false, "1-9%2", "afterok:7,afterok:8,afterany:9_2"}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	site = lab(t, jobenv.PBS, "#$ -ac allow=X,old -P lab -soft\ntrue\n#$ -h\n")
-	job = submitted(t, qsubCommand, site, "-dc old -hold_jid 3,s*,fit -l h_rt=1::,s_rt=0:50:0")
+	job = submitted(t, qsubCommand, site, "-dc old -hold_jid 3 -hold_jid s*,fit -l h_rt=1::,s_rt=0:50:0")
 	got = []any{job.Spec.Comment, job.Spec.Account, job.Hold, job.Dependency, job.Spec.TimeLimit, job.Spec.Warning.Before}
 	if want = []any{"allow=X", "lab", true, "afterany:3,afterany:8", time.Hour, 10 * time.Minute}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
@@ -219,6 +231,15 @@ func TestValuesOfVariablesAreNotRecorded(t *testing.T) {
 	}
 }
 
+// Every user is shown a job's name and Command.
+func TestACommandLineIsAsPrivateAsAScript(t *testing.T) {
+	for _, line := range []string{"-b y /bin/login␣secret secret", "-- /bin/login secret"} {
+		if s := submitted(t, qsubCommand, lab(t, jobenv.PBS, ""), line).Spec; s.Name != "login" || s.Command != "" {
+			t.Errorf("%s gave %q and %q", line, s.Name, s.Command)
+		}
+	}
+}
+
 func TestScriptsAsPeopleSaveThem(t *testing.T) {
 	for _, clean := range []string{"#PBS -N \"a b\"\n#PBS -l nodes=2\n", "#!/bin/sh\n#$ -N \"a b\"\n#$ -cwd -pe mpi 2\n"} {
 		site := lab(t, jobenv.PBS, clean)
@@ -244,6 +265,10 @@ func TestRefusals(t *testing.T) {
 		"-l select=0":                  "not a count",
 		"-l nodes=1:ppn=2+1:ppn=3":     "differ",
 		"-l select=1:mem=1gb,mem=2gb":  "keep one",
+		"-l nodes=n1+n2+n1":            "differ",
+		"-cwd -l h=(n1":                "not a pattern",
+		"-cwd -l h=n1||n2":             "not a pattern",
+		"-cwd -q main@n1 -l h=n2":      "no node matches",
 		"-l nodes=2,procs=2":           "neither nodes nor select",
 		"-l mem=4000":                  "as in 4000mb",
 		"-l walltime=2h":               "HOURS:MINUTES:SECONDS",
@@ -278,18 +303,34 @@ func TestTheSchedulersCauseIsAlwaysShown(t *testing.T) {
 
 func TestSbatchReadsPBSLines(t *testing.T) {
 	command := clitest.Command{Name: "sbatch", Program: sbatch.Run}
-	site := lab(t, jobenv.SGE, "#!/bin/sh\n#PBS lines follow\n#PBS -N old -t 1-3 -v A=1 -o log\n#PBS -l nodes=2:ppn=3:gpus=1,walltime=30,mem=2gb\n")
+	site := lab(t, jobenv.SGE, "#!/bin/sh\n#PBS lines follow\n#PBS -N old -t 1-3 -v A=1 -o log.%A -W umask=27\n#PBS -l nodes=2:ppn=3:gpus=1,walltime=30,mem=2gb\n")
 	job := submitted(t, command, site, "--mem-per-cpu=5")
 	s := job.Spec
-	got := []any{s.Name, job.Array, s.Stdout, s.Stderr, s.WorkDir, s.TimeLimit, s.Dialect, s.Need, slices.Contains(job.Context.Env, "A=1")}
-	want := []any{"old", "1-3", s.SubmitDir + "/log-%a", "", s.SubmitDir, time.Minute, jobenv.PBS,
-		nodes(2, 3, api.Need{GPUsPerNode: 1, Memory: 5, MemoryPer: api.PerCPU}), true}
+	got := []any{s.Name, job.Array, s.Stdout, s.Stderr, s.WorkDir, s.TimeLimit, s.Dialect, s.Need, slices.Contains(job.Context.Env, "A=1"), job.Context.Umask}
+	want := []any{"old", "1-3", s.SubmitDir + "/log.%A-%a", "", s.SubmitDir, time.Minute, jobenv.PBS,
+		nodes(2, 3, api.Need{GPUsPerNode: 1, Memory: 5, MemoryPer: api.PerCPU}), true, uint32(0o27)}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	site.Input = "#!/bin/sh\n#PBS -l nosuch=1\n#SBATCH -J new\n"
+	site.Input = "#!/bin/sh\n#PBS -N old -l nosuch=1\n"
 	command.Refuses(t, site, map[string]string{"": `"nosuch"`})
-	if s := submitted(t, command, site, "--ignore-pbs").Spec; s.Name != "new" || s.Dialect != "" {
+	if s := submitted(t, command, site, "--ignore-pbs").Spec; s.Name != "sbatch" || s.Dialect != "" {
 		t.Errorf("got %+v", s)
+	}
+}
+
+// Slurm passes over the resources that it does not know, and counts minutes and megabytes.
+func TestPBSLinesNeverStopASlurmScript(t *testing.T) {
+	site := lab(t, jobenv.PBS, `#!/bin/sh
+#SBATCH -J new -t 10 -n 8
+#PBS -l nosuch=1,walltime=30,mem=400,select=2:model=x
+#PBS -W x=NACCESSPOLICY:SINGLEJOB
+#PBS -I -N old -t 1-2 -o log.%a
+`)
+	s := submitted(t, clitest.Command{Name: "sbatch", Program: sbatch.Run}, site, "").Spec
+	got := []any{s.Name, s.TimeLimit, s.Stdout, s.Dialect, s.Need}
+	want := []any{"old", 30 * time.Minute, s.SubmitDir + "/log.%a", "", nodes(2, 0, api.Need{Tasks: 8, Memory: 200, MemoryPer: api.PerNode})}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

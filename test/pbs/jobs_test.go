@@ -62,16 +62,16 @@ func chunksShareNodes(sh site.Shell) {
 
 func sgeVariables(sh site.Shell) {
 	sh.Write("job.sh", `#!/bin/sh
-#$ -S /bin/bash -cwd -j y -pe mpi 6 -l hostname=n1 -sync y -terse -N vars
+#$ -S /bin/bash -cwd -j y -pe mpi 6 -l hostname=n1|n3 -sync y -terse -N vars
 echo ${BASH_VERSION:+bash} $JOB_ID $JOB_NAME $QUEUE $PE $NSLOTS $NHOSTS $SGE_TASK_ID $1
-awk '{ slots += $2 } END { print slots, NF }' $PE_HOSTFILE
+awk '{ slots += $2 } END { print slots, NF, $1 }' $PE_HOSTFILE
 [ "$PWD" = "$SGE_O_WORKDIR" ] && exit 7
 `)
 	id, rest, _ := strings.Cut(sh.Run("qsub job.sh argument; echo $?"), "\n")
 	if want := "Job " + id + " exited with exit code 7.\n7"; rest != want {
 		sh.T.Errorf("got %q, want %q", rest, want)
 	}
-	sh.Expect("cat vars.o"+id, "bash "+id+" vars ps mpi 6 2 undefined argument\n6 4")
+	sh.Expect("cat vars.o"+id, "bash "+id+" vars ps mpi 6 2 undefined argument\n6 4 n3")
 }
 
 func sgePipeline(sh site.Shell) {

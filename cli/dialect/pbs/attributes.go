@@ -57,7 +57,6 @@ func (q *Qsub) setDepend(list string) error {
 	if err != nil {
 		return err
 	}
-	var conditions []string
 	for condition := range strings.SplitSeq(list, ",") {
 		word, ids, _ := strings.Cut(condition, ":")
 		kind := strings.TrimSuffix(strings.TrimSuffix(word, "array"), "start")
@@ -69,9 +68,9 @@ func (q *Qsub) setDepend(list string) error {
 			if err != nil {
 				return err
 			}
-			conditions = append(conditions, kind+":"+ref.String())
+			q.conditions = append(q.conditions, kind+":"+ref.String())
 		}
 	}
-	q.Dependency, q.Spec.KillOnInvalidDep = strings.Join(conditions, ","), true
+	q.Dependency, q.Spec.KillOnInvalidDep = strings.Join(q.conditions, ","), true
 	return nil
 }

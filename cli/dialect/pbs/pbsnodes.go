@@ -36,13 +36,20 @@ func Pbsnodes(c *console.Console, args []string) error {
 		return err
 	}
 	nodes := view.Nodes(site)
+	wanted := func(n view.Node) bool { return !p.troubled || !n.Serving() }
+	if p.troubled && len(names) == 1 && slices.Contains([]string{"all", "up", "free", "down", "offline"}, names[0]) {
+		state := names[0]
+		names, wanted = nil, func(n view.Node) bool {
+			return state == "all" || state == "up" && n.Serving() || strings.Contains(nodeState(n), state)
+		}
+	}
 	for _, name := range names {
 		if !slices.Contains(view.Names(nodes), name) {
 			return fmt.Errorf("Unknown node %.40s: `pbsnodes -a` lists them", name)
 		}
 	}
 	return p.print(site, slices.DeleteFunc(nodes, func(n view.Node) bool {
-		return len(names) > 0 && !slices.Contains(names, n.Name) || p.troubled && n.Serving()
+		return len(names) > 0 && !slices.Contains(names, n.Name) || !wanted(n)
 	}))
 }
 
@@ -52,7 +59,7 @@ func (p *pbsnodes) manual() *console.Manual {
 		Summary: "Shows nodes as PBS and Torque do, or takes them out of service.",
 		Options: []getopt.Option{
 			getopt.New("-a -v", "show all nodes, unless some are named; the default", func(string) error { return nil }),
-			getopt.New("-l", "list the nodes that take no jobs", getopt.Flag(&p.troubled)),
+			getopt.New("-l", "list the nodes that take no jobs or, given one of these words: all, up, free, down or offline", getopt.Flag(&p.troubled)),
 			getopt.New("-S -j", "a line for each node, with what is free", getopt.Flag(&p.summary)),
 			jsonOption(&p.json),
 			getopt.New("-o", "start no more jobs on the nodes", getopt.Assign(&p.change.State, api.DrainNode)),

@@ -59,7 +59,7 @@ func (q *Qstat) Manual() *console.Manual {
 			getopt.New("-t", "show each task of an array", getopt.Flag(&q.tasks)),
 			getopt.New("-J", "show only arrays", getopt.Flag(&q.arrays)),
 			getopt.New("-a", "add each job's size and time limit, as -u, -r, -i, -H, -n and -s do", getopt.Flag(&q.alternate)),
-			getopt.New("-u=USER,...", "only these users' jobs", alternate(getopt.List(&q.users))),
+			getopt.New("-u=USER,...", "only these users' jobs, or with * everyone's", alternate(getopt.List(&q.users))),
 			getopt.New("-r", "only the jobs that run", alternate(getopt.Assign(&q.states, "RSE"))),
 			getopt.New("-i", "only those that wait", alternate(getopt.Assign(&q.states, "QHW"))),
 			getopt.New("-H", "only those that have ended", alternate(getopt.Assign(&q.states, "C"))),
@@ -80,6 +80,9 @@ func (q *Qstat) Parse(args []string) (err error) {
 	q.history, q.full = q.history || q.states == "C", q.full || q.json
 	for i, user := range q.users {
 		q.users[i], _, _ = strings.Cut(user, "@")
+	}
+	if slices.Contains(q.users, "*") {
+		q.users = nil
 	}
 	return err
 }

@@ -2,6 +2,7 @@
 package pbs
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -29,6 +30,8 @@ type Qsub struct {
 	throttle    int
 	umask       *uint32
 	arguments   []string
+	// conditions gathers every depend of the directives, or of the arguments.
+	conditions []string
 }
 
 // NewQsub returns a request of which nothing has been read, and which fills o in.
@@ -76,6 +79,7 @@ func (q *Qsub) options() []getopt.Option {
 		getopt.New("-S=SHELL", "what runs a script that has no #! line, in place of SHELL", q.SetShell),
 		getopt.New("-F=ARGUMENTS", "the script's arguments", getopt.Parsed(&q.arguments, script.Words)),
 		getopt.New("-I", "open a shell on the job's first node, with this environment", getopt.Flag(&q.Interactive)),
+		getopt.New("-n", "take whole nodes", getopt.Flag(&q.Spec.Need.Exclusive)),
 		getopt.New("-z", "do not print the job's id", getopt.Flag(&q.Quiet)),
 		getopt.Ignore("-k=STREAMS", "output is written in its final place as the job runs"),
 		getopt.Ignore("-f", "qsub never goes into the background"),
@@ -88,6 +92,7 @@ func (q *Qsub) options() []getopt.Option {
 
 // Parse reads the arguments.
 func (q *Qsub) Parse(args []string) (err error) {
+	q.conditions = nil
 	if q.Operands, err = q.Manual.Parse(args); err != nil {
 		return err
 	}
@@ -98,13 +103,17 @@ func (q *Qsub) Parse(args []string) (err error) {
 	return nil
 }
 
-// Directives returns the script's #PBS lines. Only those above its first command count.
+// Directives returns the script's #PBS lines. Those above its first command count, indented or not.
 // A longer word, such as #PBS_NODEFILE, starts a comment.
 func (q *Qsub) Directives(text []byte) []script.Directive {
 	if q.Marker == "" {
 		return nil
 	}
-	return slices.DeleteFunc(script.Directives(text, q.Marker), func(d script.Directive) bool {
+	var flush []byte
+	for line := range bytes.Lines(text) {
+		flush = append(flush, bytes.TrimLeft(line, " \t\u00a0")...)
+	}
+	return slices.DeleteFunc(script.Directives(flush, q.Marker), func(d script.Directive) bool {
 		return !strings.HasPrefix(d.Text, " ") && !request.StartsWithOption(d)
 	})
 }
@@ -179,7 +188,7 @@ func (q *Qsub) file(names request.Names, typed, letter string) (string, error) {
 		usual += ".%a"
 	}
 	pattern, err := names.Pattern(strings.ReplaceAll(typed, "^array_index^", "${PBS_ARRAY_INDEX}"), usual)
-	if q.torqueArray && !strings.HasPrefix(pattern, "/dev/") {
+	if q.torqueArray && !q.ForSlurm && !strings.HasPrefix(pattern, "/dev/") {
 		pattern += "-%a"
 	}
 	return pattern, err

@@ -3,6 +3,7 @@ package pbs
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,7 +23,9 @@ func (q *Qsub) size() error {
 			return err
 		}
 	case r.procs > 0:
-		need.Tasks = r.procs
+		if need.Tasks = r.procs; r.cpus > r.procs {
+			need.CPUsPerTask = divideUp(r.cpus, r.procs)
+		}
 	case r.cpus > 0:
 		need.CPUsPerTask = r.cpus
 	}
@@ -31,7 +34,7 @@ func (q *Qsub) size() error {
 		total, each = r.virtual, r.processVirtual
 	}
 	switch {
-	case total+each == 0:
+	case total+each == 0, total == 0 && r.chunk.memory > 0:
 	case r.chunk.memory+r.chunk.virtual > 0:
 		return errors.New("memory is asked for both within select and beside it: keep one")
 	case total > 0 && need.Tasks > 0:
@@ -44,12 +47,10 @@ func (q *Qsub) size() error {
 	return nil
 }
 
-func divideUp(memory api.MiB, parts int) api.MiB {
-	return (memory + api.MiB(parts) - 1) / api.MiB(parts)
-}
+func divideUp[T int | api.MiB](amount T, parts int) T { return (amount + T(parts) - 1) / T(parts) }
 
-// placeChunks asks for the same number of chunks on each node or, where a chunk
-// is one rank and they must share nodes, lets the scheduler deal them as tasks.
+// placeChunks asks for the same number of chunks on each node. Where they must share nodes, and
+// each is one rank or the nodes are too small for equal shares, the scheduler deals their ranks as tasks.
 func (q *Qsub) placeChunks() error {
 	r, need, c := &q.asked, &q.Spec.Need, q.asked.chunk
 	for _, feature := range c.features {
@@ -58,29 +59,28 @@ func (q *Qsub) placeChunks() error {
 		}
 	}
 	c.ranks, c.memory = max(1, c.ranks), cmp.Or(c.memory, c.virtual)
-	c.cpus = max(cmp.Or(c.cpus, r.cpus/r.count), c.ranks)
+	c.cpus = max(c.cpus, divideUp(r.cpus, r.count), c.ranks)
 	if each := c.cpus / c.ranks; each > 1 {
 		need.CPUsPerTask = each
 	}
 	if len(r.hosts) > 0 {
-		need.Nodes = hostlist.Fold(r.hosts)
+		need.Nodes = hostlist.Fold(slices.Sorted(maps.Keys(r.hosts)))
 	}
-	nodes, err := q.nodesFor(c)
+	site, err := q.Site()
 	if err != nil {
 		return err
 	}
-	if nodes > 1 && nodes < r.count && c.ranks == 1 && r.tied == 0 {
-		need.Tasks, need.GPUsPerTask = r.count, c.gpus
-		if c.memory > 0 {
-			need.Memory, need.MemoryPer = divideUp(c.memory, c.cpus), api.PerCPU
-		}
-		return nil
-	}
+	most := q.nodesFor(site, c)
+	nodes := most
 	for r.count%nodes != 0 {
 		nodes--
 	}
 	each := r.count / nodes
-	need.MinNodes, need.MaxNodes, need.TasksPerNode = nodes, nodes, each*c.ranks
+	if most > 1 && most < r.count && r.tied == 0 && (c.ranks == 1 || c.gpus%c.ranks == 0 && q.ableToHold(site, c, each) < nodes) {
+		q.dealRanks(c)
+		return nil
+	}
+	need.MinNodes, need.MaxNodes, need.Tasks, need.TasksPerNode = nodes, nodes, 0, each*c.ranks
 	need.GPUsPerNode = cmp.Or(each*c.gpus, need.GPUsPerNode)
 	if c.cpus%c.ranks != 0 {
 		need.MinCPUs = each * c.cpus
@@ -91,31 +91,45 @@ func (q *Qsub) placeChunks() error {
 	return nil
 }
 
+func (q *Qsub) dealRanks(c chunk) {
+	need := &q.Spec.Need
+	need.Tasks, need.GPUsPerTask = q.asked.count*c.ranks, c.gpus/c.ranks
+	if c.cpus > c.ranks {
+		need.CPUsPerTask = divideUp(c.cpus, c.ranks)
+	}
+	if c.memory > 0 {
+		need.Memory, need.MemoryPer = divideUp(c.memory, c.cpus), api.PerCPU
+	}
+}
+
 // nodesFor returns the most nodes that the chunks may be spread over.
-func (q *Qsub) nodesFor(c chunk) (int, error) {
+func (q *Qsub) nodesFor(site api.SiteInfo, c chunk) int {
 	r := &q.asked
 	switch {
-	case r.wholeNodes || r.scatter || r.count == 1:
-		return r.count, nil
-	case r.pack:
-		return 1, nil
 	case r.tied == r.count:
-		return len(r.hosts), nil
+		return len(r.hosts)
+	case r.wholeNodes || r.scatter:
+		return r.count
+	case r.pack:
+		return 1
 	}
-	site, err := q.Site()
+	return min(r.count, cmp.Or(q.ableToHold(site, c, 1), r.count)) // with none, the scheduler says what is lacking
+}
+
+// ableToHold counts the nodes of the job's queues that are large enough for some chunks.
+func (q *Qsub) ableToHold(site api.SiteInfo, c chunk, count int) (able int) {
 	queues := q.Spec.Partitions
 	if usual := site.Settings.DefaultPartition(); len(queues) == 0 && usual != nil {
 		queues = []string{usual.Name}
 	}
-	able := 0
 	for _, n := range site.Nodes {
 		h := n.Hardware
-		if h.CPUs() >= c.cpus && h.Memory >= c.memory && len(h.GPUs) >= c.gpus && hasFeatures(n, q.Spec.Need.Constraint) &&
+		if h.CPUs() >= count*c.cpus && h.Memory >= api.MiB(count)*c.memory && len(h.GPUs) >= count*c.gpus && hasFeatures(n, q.Spec.Need.Constraint) &&
 			slices.ContainsFunc(queues, func(queue string) bool { return slices.Contains(n.Partitions, queue) }) {
 			able++
 		}
 	}
-	return min(r.count, cmp.Or(able, r.count)), err // with none, the scheduler says what is lacking
+	return able
 }
 
 // hasFeatures judges the plain features of a constraint, and takes the rest to hold.

@@ -18,29 +18,44 @@ type Names struct {
 	Dir string
 	// Fixed are variables whose values are known now. Symbols are those that stand for one of sbatch's % patterns.
 	Fixed, Symbols map[string]string
+	// Percent leaves sbatch's own patterns their meaning.
+	Percent bool
 }
 
 // Pattern turns a path as typed into a pattern for api.Spec. Usual is the pattern of the file's name within a
 // directory, which is what an empty path names too. A host before the path is dropped: a job writes where it runs.
 func (n Names) Pattern(typed, usual string) (string, error) {
-	if host, path, ok := strings.Cut(typed, ":"); ok && !strings.Contains(host, "/") && (host == "" || strings.IndexAny(path, "/~$") == 0) {
+	if host, path, ok := strings.Cut(typed, ":"); ok && !strings.Contains(host, "/") && (isThisHost(host) || strings.IndexAny(path, "/~$") == 0) {
 		typed = path
 	}
 	path := jobopt.Absolute(n.Dir, n.Expand(typed))
 	if strings.Contains(path, `\`) {
 		return "", fmt.Errorf("the path %s has a backslash: name other files with -o and -e", path)
 	}
-	pattern := replacer(n.Symbols).Replace(strings.ReplaceAll(path, "%", "%%"))
+	pattern := strings.ReplaceAll(path, "%", "%%")
+	if n.Percent {
+		pattern = jobopt.Absolute(strings.ReplaceAll(n.Dir, "%", "%%"), n.Expand(typed))
+	}
+	pattern = replacer(n.Symbols).Replace(pattern)
 	if info, err := os.Stat(path); err == nil && info.IsDir() || strings.HasSuffix(typed, "/") {
 		return strings.TrimSuffix(pattern, "/") + "/" + usual, nil
 	}
 	return pattern, nil
 }
 
-// Expand replaces the Fixed variables, and a ~ at the start.
+func isThisHost(name string) bool {
+	own, _ := os.Hostname()
+	return name == "" || name == "localhost" || name == own
+}
+
+// Expand replaces the Fixed variables, and a ~ or ~USER at the start.
 func (n Names) Expand(path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
+	if first, _, _ := strings.Cut(path, "/"); first == "~" {
 		path = "${HOME}" + path[1:]
+	} else if name, found := strings.CutPrefix(first, "~"); found {
+		if account, err := user.Lookup(name); err == nil {
+			path = account.HomeDir + path[len(first):]
+		}
 	}
 	return replacer(n.Fixed).Replace(path)
 }

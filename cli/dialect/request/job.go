@@ -53,7 +53,9 @@ func (r *Request) Job(dialect string, args []string, text []byte) (api.Submissio
 	}
 	job.Array, job.Spec.Dialect, job.Spec.Interactive = r.Array, dialect, r.Interactive
 	name := "STDIN"
-	if r.namesFile() {
+	if r.Command && r.namesFile() { // the line is the job's script, which other users may not read
+		name = filepath.Base(strings.Fields(r.Operands[0] + " STDIN")[0])
+	} else if r.namesFile() {
 		name, job.Spec.Command = filepath.Base(r.Operands[0]), jobopt.Shorten(strings.Join(r.Operands, " "))
 	}
 	job.Spec.Name = cmp.Or(job.Spec.Name, name)

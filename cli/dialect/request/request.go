@@ -44,6 +44,8 @@ type Request struct {
 	AllVariables bool
 
 	Wait, Interactive bool
+	// ForSlurm is set where sbatch reads a script that has #SBATCH lines too. Such a script must run as it does under Slurm.
+	ForSlurm bool
 
 	// masks pairs each list of -v with its names alone, since an environment must not enter the history.
 	masks []string
@@ -166,9 +168,20 @@ func (r *Request) Apply(directives []script.Directive) error {
 			continue
 		}
 		if err := r.applyLine(d.Text); err != nil {
-			return fmt.Errorf("line %d: %w", d.Line, err)
+			if err := r.Excuse(fmt.Errorf("line %d: %w", d.Line, err)); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
+}
+
+// Excuse returns a fault in the directives or, ForSlurm, makes advice of it.
+func (r *Request) Excuse(fault error) error {
+	if fault == nil || !r.ForSlurm {
+		return fault
+	}
+	r.Notice(fmt.Sprintf("passing over part of the %s lines: %v", r.Marker, fault))
 	return nil
 }
 

@@ -62,10 +62,11 @@ func (r *Request) SetResources(table Resources, terms []string) error {
 		if !known {
 			known, err = r.setSiteResource(term)
 		}
-		if err != nil {
+		if err == nil && !known {
+			err = table.Unknown("resource", term)
+		}
+		if err := r.Excuse(err); err != nil {
 			return err
-		} else if !known {
-			return table.Unknown("resource", term)
 		}
 	}
 	return nil

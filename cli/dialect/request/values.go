@@ -58,8 +58,21 @@ func ParseSize(text string) (api.MiB, error) {
 	return size, nil
 }
 
-// Size stores what ParseSize makes of a value.
-func Size(p *api.MiB) getopt.Setter { return getopt.Parsed(p, ParseSize) }
+// Size stores what ParseSize makes of a value. ForSlurm, a number alone counts megabytes.
+func (r *Request) Size(p *api.MiB) getopt.Setter {
+	if r.ForSlurm {
+		return getopt.Parsed(p, units.ParseMemory)
+	}
+	return getopt.Parsed(p, ParseSize)
+}
+
+// Walltime stores what ParseWalltime makes of a value. ForSlurm, it is read as --time is.
+func (r *Request) Walltime(p *time.Duration) getopt.Setter {
+	if r.ForSlurm {
+		return getopt.Parsed(p, units.ParseDuration)
+	}
+	return getopt.Parsed(p, ParseWalltime)
+}
 
 // ParseIndices checks the indices of an array, which may end in %N.
 func ParseIndices(text string) (string, error) {

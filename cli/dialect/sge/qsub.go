@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -40,7 +39,7 @@ type Qsub struct {
 // NewQsub returns a request of which nothing has been read, and which fills o in.
 func NewQsub(c *console.Console, o *jobopt.Options, site func() (api.SiteInfo, error)) *Qsub {
 	q := &Qsub{Request: request.Request{Options: o, Console: c, Site: site, Marker: "#$"}}
-	q.Spec.NoRequeue, q.Spec.Append = true, true
+	q.Spec.NoRequeue, q.Spec.Append, q.asked.memory = true, true, map[string]api.MiB{}
 	q.Manual = &console.Manual{Command: getopt.Command{
 		Usage:      "qsub [OPTION...] [SCRIPT [ARGUMENT...]]",
 		Summary:    "Submits a script, or standard input, as Grid Engine does. Options outrank the script's #$ lines.",
@@ -53,6 +52,14 @@ func NewQsub(c *console.Console, o *jobopt.Options, site func() (api.SiteInfo, e
 }
 
 func yes(p *bool) getopt.Setter { return getopt.Parsed(p, jobopt.ParseYes) }
+
+// more adds to a list, so that an option may be given many times.
+func more(p *[]string) getopt.Setter {
+	return func(list string) error {
+		*p = append(*p, getopt.Split(list)...)
+		return nil
+	}
+}
 
 func (q *Qsub) runOptions() []getopt.Option {
 	return []getopt.Option{
@@ -69,8 +76,8 @@ func (q *Qsub) runOptions() []getopt.Option {
 		getopt.New("-j=y|n", "send standard error to the file of standard output", yes(&q.join)),
 		getopt.New("-t=FIRST[-LAST[:STEP]]", "run once for each SGE_TASK_ID, with files that end in .ID", getopt.Parsed(&q.Array, parseTasks)),
 		getopt.New("-tc=N", "run N of those tasks at a time", getopt.Int(&q.throttle, 0)),
-		getopt.New("-hold_jid=JOB,...", "wait until these have ended: ids, or names and patterns among your own jobs", getopt.List(&q.after)),
-		getopt.New("-hold_jid_ad=JOB,...", "have each task wait until the same task of these arrays has succeeded", getopt.List(&q.afterTasks)),
+		getopt.New("-hold_jid=JOB,...", "wait until these have ended: ids, or names and patterns among your own jobs", more(&q.after)),
+		getopt.New("-hold_jid_ad=JOB,...", "have each task wait until the same task of these arrays has succeeded", more(&q.afterTasks)),
 		getopt.New("-sync=y|n", "return when the job has ended, with its exit status", yes(&q.Wait)),
 		getopt.New("-terse", "print the job's id alone", getopt.Flag(&q.terse)),
 		getopt.New("-verify", "say when and where the job would start, and submit nothing", getopt.Flag(&q.TestOnly)),
@@ -159,7 +166,6 @@ func (q *Qsub) Job(args []string, text []byte) (api.Submission, error) {
 	}
 	if text == nil { // the arguments are in the script
 		job.Context.Args = nil
-		job.Spec.Name = cmp.Or(q.Spec.Name, filepath.Base(strings.Fields(q.Operands[0] + " STDIN")[0]))
 	}
 	if text == nil && q.noShell {
 		job.Script, job.Context.Args = request.Exec(), q.Operands
@@ -187,7 +193,7 @@ func (q *Qsub) settle() error {
 	}
 	q.Spec.Comment = strings.Join(q.context, ",")
 	q.size()
-	return cmp.Or(q.depend("afterany", q.after), q.depend("aftercorr", q.afterTasks))
+	return cmp.Or(q.confine(), q.depend("afterany", q.after), q.depend("aftercorr", q.afterTasks))
 }
 
 func (q *Qsub) depend(kind string, jobs []string) error {

@@ -3,12 +3,14 @@ package sge
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"sitebox/cli/dialect/request"
 	"sitebox/cli/jobopt"
+	"sitebox/cli/view"
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
 	"sitebox/internal/units"
@@ -19,10 +21,10 @@ type resources struct {
 	environment string
 	slots       int
 	softLimit   time.Duration
-	// nodes are those that -q names.
-	nodes string
-	// These are for each slot.
-	memory, virtual api.MiB
+	// queueHosts, from -q, and hosts, from -l, are expressions that the job's nodes must match.
+	queueHosts, hosts string
+	// memory is for each slot, by the name under which it was asked for.
+	memory map[string]api.MiB
 }
 
 func (q *Qsub) needOptions() []getopt.Option {
@@ -52,21 +54,36 @@ func (q *Qsub) hard(option string, set getopt.Setter) getopt.Setter {
 
 func (q *Qsub) resources() request.Resources {
 	r, need := &q.asked, &q.Spec.Need
-	return request.Resources{
-		getopt.New("h_rt=[[H:]M:]S", "the time limit", getopt.Parsed(&q.Spec.TimeLimit, request.ParseWalltime)),
-		getopt.New("s_rt=[[H:]M:]S", "when to send the script USR1; without h_rt, the time limit", getopt.Parsed(&r.softLimit, request.ParseWalltime)),
-		getopt.New("h_vmem s_vmem h_data=SIZE", "memory for each slot", request.Size(&r.virtual)),
-		getopt.New("mem mem_free mf m_mem_free h_rss virtual_free vf=SIZE", "the same; the larger of the two counts", request.Size(&r.memory)),
+	return append(q.memoryResources(), request.Resources{
+		getopt.New("h_rt=[[H:]M:]S", "the time limit", q.Walltime(&q.Spec.TimeLimit)),
+		getopt.New("s_rt=[[H:]M:]S", "when to send the script USR1; without h_rt, the time limit", q.Walltime(&r.softLimit)),
+		getopt.New("slots=N", "slots, as with -pe", getopt.Int(&r.slots, 1)),
 		getopt.New("gpu gpus=N", "GPUs on each node", func(count string) error {
-			return getopt.Int(&need.GPUsPerNode, 0)(cmp.Or(strings.TrimPrefix(count, "true"), "1"))
+			if wanted, err := jobopt.ParseYes(cmp.Or(count, "true")); err == nil {
+				count = fmt.Sprint(view.Bit(wanted))
+			}
+			return getopt.Int(&need.GPUsPerNode, 0)(count)
 		}),
 		getopt.New("gpu_type=TYPE", "the type of the GPUs", getopt.String(&need.GPUType)),
 		getopt.New("exclusive excl=true", "take whole nodes", func(value string) error { return yes(&need.Exclusive)(cmp.Or(value, "true")) }),
-		getopt.New("hostname h=NAME", "a node that the job must have", getopt.Parsed(&need.Nodes, jobopt.Hosts)),
-		getopt.New("tmpfs tmp_free=SIZE", "the least scratch disk that each node must have", request.Size(&need.TmpDisk)),
+		getopt.New("hostname h=PATTERN", "the nodes that the job may have, as in n1|n2, gpu* or !(n1|n2)", getopt.String(&r.hosts)),
+		getopt.New("tmpfs tmp_free=SIZE", "the least scratch disk that each node must have", q.Size(&need.TmpDisk)),
 		q.Ignore("h_cpu s_cpu=TIME", "only h_rt is limited"),
 		q.Ignore("h_stack s_stack h_fsize h_core=SIZE", "a job has the limits that qsub has; use ulimit"),
+	}...)
+}
+
+// memoryResources has a row for each name, so that only a later value of the same name replaces one.
+func (q *Qsub) memoryResources() (table request.Resources) {
+	for name := range strings.FieldsSeq("h_vmem s_vmem h_data h_rss mem mem_free mf m_mem_free virtual_free vf") {
+		table = append(table, getopt.New(name+"=SIZE", "memory for each slot; the largest of these counts", func(text string) (err error) {
+			if q.asked.memory[name] = 0; !strings.EqualFold(text, "INFINITY") {
+				q.asked.memory[name], err = request.ParseSize(text)
+			}
+			return err
+		}))
 	}
+	return table
 }
 
 // setEnvironment reads "NAME SLOTS". Of a range it takes the least, with which the job starts soonest.
@@ -84,18 +101,20 @@ func (q *Qsub) setEnvironment(value string) error {
 }
 
 func (q *Qsub) setQueues(list string) error {
-	var nodes []string
+	var hosts []string
 	q.Spec.Partitions = nil
 	for _, instance := range getopt.Split(list) {
 		queue, node, pinned := strings.Cut(instance, "@")
-		if queue != "*" && queue != "" {
+		if queue != "*" && queue != "" && !slices.Contains(q.Spec.Partitions, queue) {
 			q.Spec.Partitions = append(q.Spec.Partitions, queue)
 		}
 		if pinned {
-			nodes = append(nodes, node)
+			hosts = append(hosts, node)
+		} else {
+			hosts = append(hosts, "*")
 		}
 	}
-	q.asked.nodes = strings.Join(nodes, ",")
+	q.asked.queueHosts = strings.Join(hosts, "|")
 	return nil
 }
 
@@ -103,15 +122,16 @@ func (q *Qsub) setQueues(list string) error {
 func (q *Qsub) size() {
 	r, spec := &q.asked, &q.Spec
 	need := &spec.Need
-	need.Nodes = cmp.Or(need.Nodes, r.nodes)
 	if name := strings.ToLower(r.environment); !strings.Contains(name, "mpi") && !strings.Contains(name, "orte") {
 		need.MinNodes, need.MaxNodes = 1, 1
 	}
-	if need.Tasks = r.slots; r.slots > 0 {
+	if need.Tasks = r.slots; r.environment != "" {
 		q.Variables = append(q.Variables, "PE="+r.environment)
 	}
-	if memory := max(r.memory, r.virtual); memory > 0 {
-		need.Memory, need.MemoryPer = memory, api.PerCPU
+	for _, memory := range r.memory {
+		if memory > need.Memory {
+			need.Memory, need.MemoryPer = memory, api.PerCPU
+		}
 	}
 	spec.TimeLimit = cmp.Or(spec.TimeLimit, r.softLimit)
 	if r.softLimit > 0 && r.softLimit < spec.TimeLimit && spec.TimeLimit != units.Unlimited {

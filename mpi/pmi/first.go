@@ -64,8 +64,7 @@ func (c *session) greet(m message) message {
 
 // abort has no reply, and a rank may wait for one. If it is alone, and so not killed, the end of its connection frees it.
 func (c *session) abort(m message) error {
-	c.world.Aborted(c.rank, m.number("exitcode", 1))
-	if c.world.Size() == 1 {
+	if !c.world.Aborted(c.rank, m.number("exitcode", 1)) {
 		return io.EOF
 	}
 	return nil

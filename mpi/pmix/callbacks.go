@@ -28,7 +28,9 @@ func rankJoined(rank C.int) { started.Load().world.Join(int(rank)) }
 func rankLeft(rank C.int) { started.Load().world.Leave(int(rank)) }
 
 //export rankAborted
-func rankAborted(rank, status C.int) { started.Load().world.Aborted(int(rank), int(status)) }
+func rankAborted(rank, status C.int) bool {
+	return started.Load().world.Aborted(int(rank), int(status))
+}
 
 // rankLogged shows the explanations that Open MPI 5 gives to its launcher and not to standard error. Every rank sends the same.
 //

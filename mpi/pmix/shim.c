@@ -29,7 +29,8 @@ static int connected(proc_t *proc) { return rankJoined(proc->rank), DONE_ALREADY
 
 static int finalized(proc_t *proc) { return rankLeft(proc->rank), DONE_ALREADY; }
 
-static int aborted(proc_t *proc, void *object, int status) { return rankAborted(proc->rank, status), DONE_ALREADY; }
+// A rank that is about to be killed gets no answer. If it left first, the others would abort too, and one of them might be blamed.
+static int aborted(proc_t *proc, void *object, int status) { return rankAborted(proc->rank, status) ? 0 : DONE_ALREADY; }
 
 static int fence(proc_t *procs, size_t count, info_t *info, size_t infos, char *data, size_t size, void *done, void *state) {
 	return fenceBegun(procs, count, data, size, done, state), 0;

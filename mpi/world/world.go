@@ -101,11 +101,13 @@ func (w *World) checkAbsence() {
 	}
 }
 
-// Aborted is a rank's own wish to end the step. A rank that is alone ends by itself, and may have a shell around it.
-func (w *World) Aborted(rank, status int) {
-	if w.Size() > 1 {
+// Aborted is a rank's own wish to end the step, and reports whether it will be
+// killed. One that is alone is left to end by itself: it may have a shell around it.
+func (w *World) Aborted(rank, status int) (killed bool) {
+	if killed = w.Size() > 1; killed {
 		w.Fail(status, fmt.Sprintf("MPI rank %d called MPI_Abort with status %d", rank, status))
 	}
+	return killed
 }
 
 // Fail ends the step, with a status that is never that of success.

@@ -15,7 +15,6 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/hostlist"
 	"sitebox/internal/jobenv"
-	"sitebox/internal/wire"
 )
 
 // Submission returns the job that the options describe, with what it inherits from this process.
@@ -90,7 +89,6 @@ func (o *Options) Submit(ctx context.Context, job api.Submission) (api.Submitted
 	case !job.TestOnly:
 		return answer, err
 	case err != nil:
-		o.c.Errorf("%s", wire.AsError(err).Lead)
 		return answer, console.Baref("allocation failure: %w", err)
 	}
 	f := answer.Forecast

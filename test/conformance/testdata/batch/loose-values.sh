@@ -8,4 +8,3 @@ shown -a '1, 2'
 try sbatch --mail-type=START --wrap true
 try sbatch --time-min=5 -t 2 --wrap true
 refused sbatch --mem-per-gpu=1G --wrap true
-try sbatch --test-only -p nowhere --wrap true

@@ -53,6 +53,12 @@ func TestModules(t *testing.T) {
 		sh.Expect("sbatch -Q --wait -o csh-out user.csh; cat csh-out", "undefined: Undefined variable.\nsolved\n#!/bin/csh -f")
 	})
 
+	t.Run("a script that srun starts has module", func(t *testing.T) {
+		sh := on(t, "n1")
+		sh.Write("task", "#!/bin/sh\nmodule load solver\nsolve\n")
+		sh.Expect("chmod 755 task; srun -Q -N2 --export=NONE ./task", "solved\nsolved")
+	})
+
 	t.Run("a job unloads what its submitter loaded", func(t *testing.T) {
 		on(t, "n1").Expect("module load solver; "+output(`-w n2 --wrap 'solve; module purge; command -v solve || echo gone'`), "solved\ngone")
 	})

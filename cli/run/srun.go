@@ -14,6 +14,7 @@ import (
 	"sitebox/cli/console"
 	"sitebox/cli/jobopt"
 	"sitebox/internal/api"
+	"sitebox/internal/hostlist"
 	"sitebox/internal/jobenv"
 )
 
@@ -94,12 +95,17 @@ func (s *srun) runAlone(l *launch, args, argv []string) error {
 		return err
 	}
 	job.Spec.Name, job.Spec.Command = l.name, jobopt.Shorten(argv[0])
-	if l.need, err = s.distribution(job.Spec.Need); err != nil {
+	written := job.Spec.Need
+	written.Nodes = s.Spec.Need.Nodes // in its order and with its repeats, which a job's list has lost
+	if l.need, err = s.distribution(written); err != nil {
 		return err
 	}
 	asked := &job.Spec.Need
 	if len(l.need.Arbitrary) > 0 {
-		asked.Nodes, asked.Tasks = l.need.Need.Nodes, len(l.need.Arbitrary)
+		asked.Tasks = len(l.need.Arbitrary)
+		if asked.Nodes, err = hostlist.Tidy(l.need.Need.Nodes); err != nil {
+			return err
+		}
 	} else if asked.Tasks+asked.TasksPerNode+asked.MinNodes == 0 {
 		asked.Tasks = l.programs.tasks()
 	}

@@ -78,8 +78,23 @@ func (l *launch) route(option, mode string) (stream api.TaskStream, path string,
 func (s *streams) write(to *os.File, data []byte) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	_, err := to.Write(data)
-	return err
+	for {
+		n, err := to.Write(data)
+		if !retry(to, unix.POLLOUT, err) {
+			return err
+		}
+		data = data[n:]
+	}
+}
+
+// retry reports whether err means only that the file was not ready, and if so waits until it is.
+// Any process that shares a stream can make it non-blocking at any time, and ssh does.
+func retry(file *os.File, event int16, err error) bool {
+	if !errors.Is(err, syscall.EAGAIN) {
+		return false
+	}
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(file.Fd()), Events: event}}, -1) // the next try reports any fault
+	return true
 }
 
 // feed sends the input to the hosts that want it, at the pace of the slowest, and returns at its end.
@@ -95,7 +110,7 @@ func (s *streams) feed(hosts []*remote) error {
 		}
 		if errors.Is(err, syscall.EIO) && s.inBackground() {
 			time.Sleep(200 * time.Millisecond)
-		} else if err != nil {
+		} else if err != nil && !retry(s.stdin, unix.POLLIN, err) {
 			for _, h := range hosts {
 				h.link.Send(api.ToHost{EndOfInput: true})
 			}

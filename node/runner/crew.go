@@ -9,12 +9,15 @@ import (
 	"sync"
 
 	"sitebox/internal/api"
+	"sitebox/internal/wire"
 	"sitebox/node/supervisor"
 )
 
 const (
 	scriptName   = "script"
 	statusSuffix = ".status"
+	// maxCrew keeps one job's steps and logins from using up the agent's descriptors.
+	maxCrew = 4096
 )
 
 // crew is the supervised processes of one job on this node, each with a name that is also that of its status file.
@@ -35,6 +38,9 @@ func (c *crew) start(name string, prepare func() (supervisor.Plan, error)) (*sup
 	}
 	if c.closed {
 		return nil, api.TooLate()
+	}
+	if len(c.members) >= maxCrew {
+		return nil, wire.Errorf(wire.Invalid, "a job may have %d steps and logins at once on a node", maxCrew)
 	}
 	plan, err := prepare()
 	defer closeAll(plan.Files)

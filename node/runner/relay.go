@@ -115,8 +115,9 @@ func (r *Runner) untie(_ context.Context, req wire.Request, _ wire.None) (wire.N
 	return wire.None{}, err
 }
 
+// locate leaves it to the scheduler to say what may be seen of another user's job.
 func (r *Runner) locate(ctx context.Context, req wire.Request, ref api.Ref) (api.Job, error) {
-	if job, ok := r.ownJob(ref); ok {
+	if job, ok := r.ownJob(ref); ok && req.User.May(job.User) {
 		return job, nil
 	}
 	list, err := api.Jobs.Call(ctx, as{req.User, "", r.cfg.Scheduler}, api.JobQuery{Filter: api.Filter{Jobs: []api.Ref{ref}}})

@@ -13,6 +13,7 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
 	"sitebox/node/proc"
+	"sitebox/node/supervisor"
 )
 
 const gate = "echo up; until [ -e go ]; do sleep 0.01; done; "
@@ -289,5 +290,36 @@ func TestOnlyAgentsStartHostsAndOnlyOwnersReachThem(t *testing.T) {
 				t.Errorf("%s by %s: got %v", method, user, err)
 			}
 		}
+	}
+}
+
+// redacting is a scheduler that shows job 1 with nothing in it.
+type redacting struct{}
+
+func (redacting) Call(context.Context, wire.Request) (wire.Raw, error) {
+	return wire.Marshal(api.JobList{Jobs: []api.Job{{ID: 1, Spec: &api.Spec{}}}}), nil
+}
+
+func TestANodeShowsAJobsCommandLineToItsOwnerAlone(t *testing.T) {
+	b := newBench(t)
+	b.cfg.Scheduler = redacting{}
+	o := b.order(gate)
+	o.Job.Spec.SubmitLine = "secret"
+	b.start(o)
+	for name, want := range map[string]string{o.Job.User.Name: "secret", "stranger": ""} {
+		job, err := b.locate(t.Context(), wire.Request{User: api.User{Name: name}}, api.Ref{ID: o.Job.ID})
+		if err != nil || job.Spec.SubmitLine != want {
+			t.Errorf("%s: got %+v, %v", name, job.Spec, err)
+		}
+	}
+}
+
+func TestACrewIsBounded(t *testing.T) {
+	full := crew{members: map[string]*supervisor.Process{}}
+	for id := range api.StepID(maxCrew) {
+		full.members[hostName(id)] = new(supervisor.Process)
+	}
+	if _, err := full.start("one more", nil); !wire.Is(err, wire.Invalid) {
+		t.Errorf("got %v", err)
 	}
 }

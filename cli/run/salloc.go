@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 
 	"sitebox/cli/console"
@@ -130,7 +129,7 @@ func (s *salloc) nameJob(spec *api.Spec, argv []string) {
 	if s.noShell {
 		name = "no-shell"
 	} else if len(argv) > 0 {
-		name, spec.Command = filepath.Base(argv[0]), jobopt.Shorten(argv[0])
+		spec.Command = jobopt.Shorten(argv[0])
 	}
 	spec.Name = cmp.Or(spec.Name, name)
 }

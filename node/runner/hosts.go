@@ -180,8 +180,7 @@ func (j *job) openSteps() {
 // stopSteps tells the hosts here, and has the foreman tell those on nodes that may not know yet that the job is ending.
 func (j *job) stopSteps() {
 	if j.first {
-		order, _ := j.latest()
-		j.foreman.Stop(j.Ending.Reason, order.CancelledBy)
+		j.foreman.Stop(j.Ending.Reason)
 	}
 	ctx, cancel := context.WithTimeout(j.r.ctx, time.Second)
 	defer cancel()

@@ -58,13 +58,21 @@ func TestOptions(t *testing.T) {
 		})
 	}
 
+	t.Run("an arbitrary layout keeps its order and repeats", func(t *testing.T) {
+		const where, want = " -l printenv SLURMD_NODENAME | sort | xargs", "0: n2 1: n1 2: n2"
+		s := within(shared, t)
+		s.Write("hosts", "n2\nn1\nn2\n")
+		s.Expect("srun -Q -m arbitrary -w n2,n1,n2"+where, want)
+		s.Expect("SLURM_HOSTFILE=hosts srun -Q -n3"+where, want)
+		s.Expect("salloc -Q -w n1,n2 --ntasks-per-node=2 srun -n3 -m arbitrary -w n2,n1,n2"+where, want)
+	})
 	t.Run("tasks on every node have time to tidy up", func(t *testing.T) {
 		s := within(shared, t)
 		s.Write("task", "#!/bin/sh\ntrap 'sleep 0.2; echo tidied; exit' TERM; echo >>up; while :; do sleep 0.05; done")
 		job := s.Submit("-N3 -o out --wrap 'srun ./task; echo not reached'")
 		s.Await("wc -l <up", "3")
 		s.Run("scancel " + job)
-		s.Await("sacct -nP -j "+job+".0 -o JobID,State | grep -c '0|CANCELLED by'; squeue -h", "1")
+		s.Await("sacct -nP -j "+job+".0 -o JobID,State | grep -c '0|CANCELLED$'; squeue -h", "1")
 		s.Expect("grep -c tidied out; grep -c 'STEP.*CANCELLED' out", "3\n1")
 	})
 	t.Run("a suspended job's tasks stop on every node", func(t *testing.T) {

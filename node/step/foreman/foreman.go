@@ -173,14 +173,9 @@ func (f *Foreman) Signal(s api.Signal) {
 	}
 }
 
-// Stop admits no more steps, and stops those that run. By is who cancelled the job, if anyone did.
-func (f *Foreman) Stop(reason string, by *uint32) {
-	f.shut(func(r *run) {
-		if r.Step.CancelledBy == nil {
-			r.Step.CancelledBy = by
-		}
-		r.command(&api.HostCommand{Stop: true, Reason: reason})
-	})
+// Stop admits no more steps, and stops those that run.
+func (f *Foreman) Stop(reason string) {
+	f.shut(func(r *run) { r.command(&api.HostCommand{Stop: true, Reason: reason}) })
 }
 
 // Kill admits no more steps, and kills those that run.

@@ -126,12 +126,12 @@ func TestANodeThatIsAwayDoesNotKeepTheJobFromEnding(t *testing.T) {
 	f.Close(false)
 	s.away = "bb"
 	f = s.open(t)
-	f.Stop("", new(uint32(7)))
+	f.Stop("")
 	if _, err := create(t, f, "second"); !wire.Is(err, wire.Finished) {
 		t.Errorf("once stopped, got %v", err)
 	}
 	f.Close(true)
-	if got := s.steps[0]; got.State != api.Cancelled || *got.CancelledBy != 7 || got.Ended == 0 {
+	if got := s.steps[0]; got.State != api.Cancelled || got.CancelledBy != nil || got.Ended == 0 {
 		t.Errorf("the step is %+v", got)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/atomicfile"
 	"sitebox/internal/client"
+	"sitebox/internal/jobenv"
 	"sitebox/internal/sitedir"
 	"sitebox/internal/sshconfig"
 	"sitebox/internal/verb"
@@ -90,7 +91,8 @@ func keyFiles(agent wire.Caller, job api.JobID) (key, knownHosts []byte, err err
 
 // relay joins standard input and output to a service in the job, until either side ends.
 func relay(agent wire.Streamer, target api.Target, service string) error {
-	conn, err := api.Visit.Open(context.Background(), agent, api.VisitRequest{Target: target, Service: service})
+	request := api.VisitRequest{Target: target, Service: service, Limits: jobenv.Limits()}
+	conn, err := api.Visit.Open(context.Background(), agent, request)
 	if err != nil {
 		return err
 	}

@@ -49,6 +49,8 @@ type StepTarget struct {
 type VisitRequest struct {
 	Target
 	Service string
+	// Limits, if any, are those of the caller, for the service and all that it starts.
+	Limits []Limit `cbor:",omitempty"`
 }
 
 // InteractiveStep is the shell that salloc opens. It takes no number, and nothing of the job.

@@ -172,7 +172,7 @@ func (j *job) visit(_ context.Context, request api.VisitRequest) (net.Conn, erro
 	ours, theirs := os.NewFile(uintptr(pair[0]), "visit"), os.NewFile(uintptr(pair[1]), "visit")
 	defer closeAll([]*os.File{ours, theirs})
 	plan := j.ownPlan(request.Service)
-	plan.Files = []*os.File{theirs, theirs}
+	plan.Files, plan.Limits = []*os.File{theirs, theirs}, request.Limits
 	plan.Env = j.Local.Apply(jobenv.Unset(j.Account.Env(""), "SHELL"))
 	name := "visit-" + rand.Text()
 	p, err := j.crew.start(name, func() (supervisor.Plan, error) { return plan, nil })

@@ -45,6 +45,7 @@ func landsInsideTheJob(sh site.Shell) {
 		sh.T.Errorf("a task, ssh and /usr/bin/ssh should find the same:\n%s", strings.Join(said, "\n"))
 	}
 	expectInJob(sh, "-w n1,n2", "ssh n2 pwd; ssh n1 'ssh n2 type -t module'; ls -A ~ | grep -c ssh; true", "/home/user1\nfunction\n0")
+	expectInJob(sh, "-w n1,n2", "ulimit -S -s 4321 -n 321; ssh n2 'ulimit -s; ulimit -n'", "4321\n321")
 	expectInJob(sh, "-w n1,n2", "for i in $(seq 12); do ssh n2 echo in & done | uniq -c | xargs", "12 in")
 }
 

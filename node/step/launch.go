@@ -33,7 +33,7 @@ func (h *host) launch(spec *api.Tasks, ended chan<- *task) func() {
 			Dir: dir, Umask: spec.Context.Umask, Limits: spec.Context.Limits, PIDVariable: "SLURM_TASK_PID",
 			Argv: argv, Env: jobenv.Set(h.taskEnv(env, rank, len(h.tasks)), "PWD="+dir),
 		}
-		_, t.plan.Env = modules.Prepare(h.Dir, nil, argv, t.plan.Env)
+		t.plan.Argv, t.plan.Env = modules.PrepareTask(h.Dir, dir, argv, t.plan.Env)
 		if t.failure = streams.connect(t); t.failure == nil {
 			t.failure = wiring.connect(t)
 		}

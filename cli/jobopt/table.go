@@ -44,6 +44,7 @@ func (o *Options) timing() []getopt.Option {
 			"join with a comma for all, or ? for any", getopt.String(&o.Dependency), o.only(Srun, "DEPENDENCY")...),
 		o.option("-H --hold", "wait for scontrol release", getopt.Flag(&o.Hold)),
 		o.option("--nice[=N]", "lower the priority by N, or by 100", getopt.Parsed(&s.Nice, ParseNice)),
+		o.strict("--priority=N|TOP", fmt.Sprintf("set --nice so that the priority is N; 0 leaves it at %d", api.BasePriority), o.setPriority),
 		o.strict("--signal=[B:]SIGNAL[@SECONDS]", "signal the steps, or with B: the script, that long (60 s) before the time limit",
 			getopt.Parsed(&s.Warning, parseWarning), "SIGNAL"),
 	}
@@ -185,7 +186,6 @@ func (o *Options) refused() []getopt.Option {
 		getopt.Refuse("--container-id=ID", containers),
 		getopt.Refuse("--gid=GROUP", identity),
 		getopt.Refuse("--gpus-per-socket=N", "use --gpus-per-node"),
-		getopt.Refuse("--priority=N", "use --nice, or scontrol update Priority=N"),
 		getopt.Refuse("--reboot", "nodes are not rebooted for jobs"),
 		getopt.Refuse("--reservation=NAME", "there are no reservations").Env(o.variables("RESERVATION")...),
 		getopt.Refuse("--uid=USER", identity),

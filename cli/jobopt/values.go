@@ -51,6 +51,19 @@ func ParseNice(text string) (nice int, err error) {
 	return nice, err
 }
 
+func (o *Options) setPriority(text string) error {
+	priority := math.MaxInt32
+	if !strings.EqualFold(text, "TOP") {
+		if err := getopt.Int(&priority, 0)(text); err != nil {
+			return err
+		}
+	}
+	if priority > 0 {
+		o.Spec.Nice = api.BasePriority - priority
+	}
+	return nil
+}
+
 // ParseMailTypes reads a list of events, and returns them in the order in which Slurm shows them.
 func ParseMailTypes(text string) ([]string, error) {
 	const inAll = 6

@@ -20,8 +20,6 @@ import (
 const (
 	defaultAccount = "root"
 	defaultQOS     = "normal"
-	// basePriority is that of a job with no --nice.
-	basePriority = 1_000_000
 
 	tooLong      = "Pathname of a file, directory or other parameter too long"
 	badTimeLimit = "Requested time limit is invalid (missing or exceeds some limit)"
@@ -60,7 +58,7 @@ func (s *State) Admit(sub *api.Submission, req Request) (*Submission, []string, 
 		job.Hold, job.Priority = api.HeldByUser, 0
 	}
 	if spec.Nice < 0 && !req.User.Admin {
-		return nil, nil, invalid("Invalid --nice value", "only an administrator may give a negative one")
+		return nil, nil, invalid("Invalid --nice value", "only an administrator may give a negative --nice, or a --priority over %d", api.BasePriority)
 	}
 	if config := &s.Config.Settings; spec.Need.MemoryPer == 0 && config.MemoryPerCPU > 0 {
 		spec.Need.Memory, spec.Need.MemoryPer = config.MemoryPerCPU, api.PerCPU
@@ -106,7 +104,7 @@ func (s *State) checkSize(sub *api.Submission, blobs *Submission, user api.User)
 	return nil
 }
 
-func priority(spec *api.Spec) int { return max(1, basePriority-max(spec.Nice, math.MinInt32)) }
+func priority(spec *api.Spec) int { return max(1, api.BasePriority-max(spec.Nice, math.MinInt32)) }
 
 // parseArray reads an array such as "0-15:4%2".
 func (s *State) parseArray(text string) (api.Array, error) {

@@ -31,7 +31,7 @@ func openOnDemand(sh shell) {
 	job := submit("--export NONE -J desktop -p pg --gpus-per-node 1 -n 1 -t 01:00:00 -A lab --qos normal --no-requeue -D $PWD -i /dev/null -o out -e err")
 	held := submit(fmt.Sprintf("--export ALL -H --requeue --mail-user a@example.org --mail-type BEGIN --begin 2037-01-01T00:00:00 -a 1-2 -d afterok:%s:%[1]s", job))
 	submit("--export PATH,HOME -d after:" + held + " -d afternotok:" + held + " -d afterany:" + held)
-	sh.Refuse("sbatch --priority 5 <job.sh", "--priority is not supported")
+	sh.has(submit("--priority 5 --begin 2037-01-01T00:00:00"), "Priority=5")
 	sh.reaches(job, "RUNNING")
 
 	fields := strings.Fields(`Account JobID BatchHost MinCpus NumCPUs MinTmpDisk NumNodes EndTime Dependency Feature ArrayJobID GroupName GroupID

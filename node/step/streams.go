@@ -115,20 +115,36 @@ func (h *host) sendStderr(data []byte) {
 	h.link.Send(api.FromHost{Stderr: data})
 }
 
-// feed gives each piece of input to every task that still has it open, at the pace of the slowest.
+// inputLead is how many pieces of input one task may be ahead of another. The other
+// ranks of an MPI program read none, and wait for rank 0 to read it all.
+const inputLead = 64
+
+// feed gives each piece of input to every task that still has it open, and waits for one that is far behind.
 func (h *host) feed(tasks []*task) {
+	var queues []chan []byte
+	for _, t := range tasks {
+		if t.stdin != nil {
+			queue := make(chan []byte, inputLead)
+			queues = append(queues, queue)
+			go t.feed(queue)
+		}
+	}
 	for data := range h.input {
-		for _, t := range tasks {
-			switch {
-			case t.stdin == nil:
-			case len(data) > 0:
-				_, _ = t.stdin.Write(data) // a task that has gone wants no more
-			case t.terminal == nil:
-				t.stdin.Close()
-			}
+		for _, queue := range queues {
+			queue <- data
 		}
 		if len(data) > 0 {
 			h.link.Send(api.FromHost{InputTaken: true})
+		}
+	}
+}
+
+func (t *task) feed(input <-chan []byte) {
+	for data := range input {
+		if len(data) > 0 {
+			_, _ = t.stdin.Write(data) // a task that has gone wants no more
+		} else if t.terminal == nil {
+			t.stdin.Close()
 		}
 	}
 }

@@ -2,6 +2,7 @@
 package gate
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -40,20 +41,25 @@ func Listen(serve func(net.Conn)) (net.Listener, error) {
 // isStranger looks the far end up in the kernel's table of sockets. A table that
 // changes while it is read may miss a line, and a caller that has gone has none.
 func isStranger(conn net.Conn) bool {
-	port := func(address net.Addr) string { return fmt.Sprintf(":%04X", address.(*net.TCPAddr).Port) }
-	from, to := port(conn.RemoteAddr()), port(conn.LocalAddr())
+	from, to := listed(conn.RemoteAddr()), listed(conn.LocalAddr())
 	for range 5 {
 		table, _ := os.ReadFile("/proc/self/net/tcp")
 		if len(table) == 0 { // this kernel does not tell
 			return false
 		}
 		for line := range strings.Lines(string(table)) {
-			if f := strings.Fields(line); len(f) > 7 && strings.HasSuffix(f[1], from) && strings.HasSuffix(f[2], to) && f[3] == established {
+			if f := strings.Fields(line); len(f) > 7 && f[1] == from && f[2] == to && f[3] == established {
 				return f[7] != strconv.Itoa(os.Geteuid())
 			}
 		}
 	}
 	return true
+}
+
+// listed writes an address as the table does. A port alone would not do: anyone can have the same at 127.0.0.2.
+func listed(address net.Addr) string {
+	tcp := address.(*net.TCPAddr)
+	return fmt.Sprintf("%08X:%04X", binary.NativeEndian.Uint32(tcp.IP.To4()), tcp.Port)
 }
 
 // established is the state in which the table has a socket's true owner.

@@ -26,8 +26,8 @@ func (r Root) Prepare(script []byte, argv, variables []string) (newArgv, newVari
 		env.Set("BASH_FUNC_ml%%", "() { module ml \"$@\"\n}")
 	}
 	line := readShebang(script)
-	// Other shells drop those functions, which a bash that they start would then lack.
-	if line.shell != "bash" && !env.Has("BASH_ENV") {
+	// Other shells drop those functions, which a bash that they start would then lack. A login bash needs its PATH mended.
+	if (line.shell != "bash" || line.has('l') || slices.Contains(line.flags, "--login")) && !env.Has("BASH_ENV") {
 		env.Set("BASH_ENV", "${SITEBOX_MODULES-}/init/functions.sh")
 	}
 	switch line.shell {

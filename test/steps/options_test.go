@@ -58,6 +58,11 @@ func TestOptions(t *testing.T) {
 		})
 	}
 
+	t.Run("a login bash keeps the cluster's commands", func(t *testing.T) {
+		s := within(shared, t).As("user1")
+		s.Write("job", "#!/bin/bash -l\n{ type -p srun; type -p ssh; } >found")
+		s.Expect(`sbatch -Q --wait --export=NONE -w n1 -o out job; sed "s|$SITEBOX_DIR/||" found`, "bin/srun\nshims/ssh")
+	})
 	t.Run("an arbitrary layout keeps its order and repeats", func(t *testing.T) {
 		const where, want = " -l printenv SLURMD_NODENAME | sort | xargs", "0: n2 1: n1 2: n2"
 		s := within(shared, t)

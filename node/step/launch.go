@@ -86,12 +86,11 @@ func (h *host) taskEnv(env []string, rank, local int) []string {
 	if len(gpus) == 0 {
 		return jobenv.Set(h.Local.WithoutGPUs(env), v...)
 	}
-	v.Add(jobenv.List(gpus), "SLURM_STEP_GPUS")
 	v.Add(gpus.Len(), "SLURM_GPUS_ON_NODE")
 	if each := h.Layout.GPUsPerTask; each > 0 {
 		gpus = ranges.Of(slices.Collect(gpus.All())[local*each:][:each]...)
 	}
-	v.Add(jobenv.List(gpus), "CUDA_VISIBLE_DEVICES")
+	v.Add(jobenv.List(gpus), "CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS")
 	return jobenv.Set(env, v...)
 }
 

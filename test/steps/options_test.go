@@ -58,6 +58,9 @@ func TestOptions(t *testing.T) {
 		})
 	}
 
+	t.Run("each task is told of its own GPUs", func(t *testing.T) {
+		within(shared, t).Expect(`srun -Q -w n3 -n2 --gpus-per-task=1 sh -c 'echo $CUDA_VISIBLE_DEVICES $SLURM_STEP_GPUS' | sort`, "0 0\n1 1")
+	})
 	t.Run("a login bash keeps the cluster's commands", func(t *testing.T) {
 		s := within(shared, t).As("user1")
 		s.Write("job", "#!/bin/bash -l\n{ type -p srun; type -p ssh; } >found")

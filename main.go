@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"sitebox/cli/accounts"
 	"sitebox/cli/dialect"
 	"sitebox/cli/run"
 	"sitebox/cli/sacct"
@@ -48,6 +49,8 @@ func programs() []command {
 		{"scancel", "cancel or signal jobs", scancel.Main},
 		{"scontrol", "show and change jobs, nodes and partitions", scontrol.Main},
 		{"sacct", "list jobs past and present", sacct.Main},
+		{"sacctmgr", "list the accounts that users have charged", accounts.Sacctmgr},
+		{"sshare", "list your recent use of each account", accounts.Sshare},
 		{"qsub", "submit a script for PBS, Torque or Grid Engine", dialect.Qsub},
 		{"qstat", "list jobs as those systems do", dialect.Qstat},
 		{"qdel", "delete jobs", dialect.Qdel},

@@ -1,5 +1,7 @@
 // Package cli is the root of what people type. Each command is a package with a function Main.
 //
+// The PBS and Grid Engine commands are in dialect.
+//
 // Slurm's commands are tables of options and fields over these shared parts:
 //
 //	console    streams, errors, advice, and the manual that help is made from

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"sitebox/cli/accounts"
 	"sitebox/cli/clitest"
 	"sitebox/cli/console"
 	"sitebox/cli/run"
@@ -33,7 +34,8 @@ func jobManuals() []*console.Manual {
 }
 
 func otherManuals() []*console.Manual {
-	return []*console.Manual{run.SbcastManual(), squeue.Manual(), sinfo.Manual(), scancel.Manual(), scontrol.Manual(), sacct.Manual()}
+	return []*console.Manual{run.SbcastManual(), squeue.Manual(), sinfo.Manual(), scancel.Manual(), scontrol.Manual(), sacct.Manual(),
+		accounts.SacctmgrManual(), accounts.SshareManual()}
 }
 
 func nameOf(m *console.Manual) string { return strings.Fields(m.Usage)[0] }

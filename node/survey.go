@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"reflect"
-	"runtime"
 	"slices"
 	"time"
 
@@ -22,7 +21,8 @@ func (a *agent) describe() (api.Description, error) {
 		return d, nil
 	}
 	if s := a.local.Simulation; s != nil {
-		d.Hardware = api.Hardware{Sockets: 1, CoresPerSocket: s.Cores, ThreadsPerCore: 1, Memory: s.Memory, Arch: runtime.GOARCH, OS: "Linux", Simulated: true}
+		d.Hardware = api.Hardware{Sockets: 1, CoresPerSocket: s.Cores, ThreadsPerCore: 1, Memory: s.Memory, Simulated: true}
+		d.Hardware.Arch, d.Hardware.OS = probe.System()
 		for i, kind := range s.GPUs {
 			d.Hardware.GPUs = append(d.Hardware.GPUs, api.GPU{Type: kind, Model: "simulated " + kind, Memory: s.GPUMemory, Minor: i})
 		}

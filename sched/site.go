@@ -22,7 +22,7 @@ func (l *leader) site(context.Context, wire.Request, *wire.None) (info api.SiteI
 		n.Responding = l.responding(n.Name)
 		if m, ok := l.Peers.Mesh.Member(n.Name); ok {
 			beacon := api.ReadBeacon(m.Meta)
-			n.Address, n.Load, n.Version = m.Address.Addr().String(), beacon.Load, beacon.Version
+			n.Address, n.Load, n.Version = m.Address.String(), beacon.Load, beacon.Version
 		}
 	}
 	return info, err

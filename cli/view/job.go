@@ -133,6 +133,9 @@ func (j Job) Dependency() string {
 		if d.On.ID != 0 {
 			text += ":" + d.On.String()
 		}
+		if d.WholeArray {
+			text += "_*"
+		}
 		if d.Delay > 0 {
 			text += fmt.Sprintf("+%d", d.Delay/time.Minute)
 		}

@@ -116,6 +116,8 @@ type Dependency struct {
 	Delay time.Duration `cbor:"3,keyasint,omitempty"`
 	// Failed means that the condition can never be met.
 	Failed bool `cbor:"4,keyasint,omitempty"`
+	// WholeArray means that On stands for all the tasks of an array.
+	WholeArray bool `cbor:"5,keyasint,omitempty"`
 }
 
 // StepID numbers the steps of a job from 0.

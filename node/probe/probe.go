@@ -27,16 +27,8 @@ func Hardware() (api.Hardware, error) {
 	if err != nil {
 		return api.Hardware{}, fmt.Errorf("list the CPUs: %w", err)
 	}
-	var system unix.Utsname
-	if err := unix.Uname(&system); err != nil {
-		return api.Hardware{}, os.NewSyscallError("uname", err)
-	}
-	h := api.Hardware{
-		Memory: forJobs(api.MiB(memory.Total >> 20)),
-		GPUs:   nvidia.GPUs(),
-		Arch:   unix.ByteSliceToString(system.Machine[:]),
-		OS:     unix.ByteSliceToString(system.Sysname[:]) + " " + unix.ByteSliceToString(system.Release[:]),
-	}
+	h := api.Hardware{Memory: forJobs(api.MiB(memory.Total >> 20)), GPUs: nvidia.GPUs()}
+	h.Arch, h.OS = System()
 	h.Sockets, h.CoresPerSocket, h.ThreadsPerCore = topology(os.DirFS("/sys/devices/system/cpu"), usable)
 	return h, nil
 }
@@ -86,4 +78,11 @@ func Booted() api.Time {
 	var seconds int64
 	_, _ = fmt.Sscan(rest, &seconds) // zero is "not known"
 	return api.Time(seconds * 1000)
+}
+
+// System returns the machine's architecture, and its kernel's name and release.
+func System() (arch, kernel string) {
+	var system unix.Utsname
+	_ = unix.Uname(&system) // it fails only for a bad address
+	return unix.ByteSliceToString(system.Machine[:]), unix.ByteSliceToString(system.Sysname[:]) + " " + unix.ByteSliceToString(system.Release[:])
 }

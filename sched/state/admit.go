@@ -18,9 +18,6 @@ import (
 )
 
 const (
-	defaultAccount = "root"
-	defaultQOS     = "normal"
-
 	tooLong      = "Pathname of a file, directory or other parameter too long"
 	badTimeLimit = "Requested time limit is invalid (missing or exceeds some limit)"
 )
@@ -169,10 +166,10 @@ func partitionNames(config *settings.Settings) string {
 
 // vet checks that a waiting job could run with that spec, and works out its limit and size.
 func (s *State) vet(job *api.Job, spec *api.Spec, now api.Time) error {
-	spec.Account, spec.QOS = cmp.Or(spec.Account, defaultAccount), cmp.Or(spec.QOS, defaultQOS)
+	spec.Account, spec.QOS = cmp.Or(spec.Account, api.DefaultAccount), cmp.Or(spec.QOS, api.DefaultQOS)
 	switch {
-	case spec.QOS != defaultQOS:
-		return invalid("Invalid qos specification", "the only QOS is %s", defaultQOS)
+	case spec.QOS != api.DefaultQOS:
+		return invalid("Invalid qos specification", "the only QOS is %s", api.DefaultQOS)
 	case spec.TimeLimit < 0 || spec.TimeMin < 0:
 		return invalid(badTimeLimit, "a limit cannot be negative")
 	case spec.TimeLimit > 0 && spec.TimeMin > spec.TimeLimit:

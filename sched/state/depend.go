@@ -71,6 +71,9 @@ func (s *State) admitDependency(job *api.Job, text string, req Request) (notices
 	if job.Depends, job.AnyDepends, err = parseDependency(text); err != nil {
 		return nil, err
 	}
+	for i, d := range job.Depends {
+		job.Depends[i].WholeArray = s.arrays[d.On.ID] != nil && len(d.On.Tasks) == 0
+	}
 	if job.ID != 0 && s.leadsTo(job.Depends, job.Ref(), map[api.JobID]bool{}) {
 		return nil, invalid("Circular job dependency", "job %s would wait for itself", job.Ref())
 	}

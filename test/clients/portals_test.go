@@ -139,3 +139,17 @@ squeue -h -j $SLURM_JOBID -o %L`, "--nodes=3", "--ntasks-per-node=2", "--cpus-pe
 	sh.Expect("scontrol update job "+granted+" TimeLimit=5", "")
 	sh.has(granted, "TimeLimit=00:05:00")
 }
+
+// accountChecks look for the account among the lines, with the spaces around each taken off.
+func accountChecks(sh shell) {
+	sh.Run("sbatch -Q --wait -A a-rather-long-account-name -o /dev/null --wrap true; sbatch -Q --wait -A speed1 -c2 -o /dev/null --wrap 'sleep 1.1'")
+	const me, lines = `"$(id -un)"`, ` | tr -d ' ' | grep -xE 'root|speed1|a-rather.*' | xargs`
+	sh.Expect("sacctmgr -n -s list user "+me+" format=account%20"+lines, "a-rather-long-accou+ root speed1")
+	sh.Expect("sacctmgr -n -s list user "+me+" format=account%256"+lines, "a-rather-long-account-name root speed1")
+	sh.Expect("sshare -U --format Account%256 --noheader"+lines, "a-rather-long-account-name root speed1")
+	sh.match("sacctmgr -nP show users withassoc format=account,qos where user="+me+" cluster=classroom", `(?:[\w-]+\|normal\n?){3,}`)
+	sh.Expect("sacctmgr -nP show users withassoc format=account,qos where user="+me+" cluster=other", "")
+	sh.Expect("sacctmgr -nP list user newcomer", "newcomer|root")
+	sh.match("sshare -nP -A speed1 -o RawUsage", `[1-9]\d*`)
+	sh.Refuse("sacctmgr -i add account physics", "any --account is accepted")
+}

@@ -29,6 +29,7 @@ func TestCommandLines(t *testing.T) {
 		{"batchtools 0.9.16", batchtools},
 		{"batchspawner 1.3.1", batchspawner},
 		{"Open OnDemand 0.31.1", openOnDemand},
+		{"the account checks of Snakemake and Open OnDemand", accountChecks},
 		{"Lightning and JAX", lightning},
 		{"torchrun and TorchX 0.8", torch},
 		{"MPI launchers", launchers},

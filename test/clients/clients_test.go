@@ -6,7 +6,6 @@ package clients
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -17,18 +16,8 @@ import (
 
 func TestMain(m *testing.M) { site.Main(m) }
 
-// installed returns a program that ./install has set up, or skips the test.
-func installed(t *testing.T, program string) string {
-	t.Helper()
-	dir := os.Getenv("SITEBOX_CLIENTS")
-	if dir == "" {
-		t.Skip("run test/clients/install DIR, and set SITEBOX_CLIENTS=DIR")
-	}
-	return filepath.Join(dir, "bin", program)
-}
-
 func TestWholeClients(t *testing.T) {
-	python := installed(t, "python")
+	python := site.Client(t, "python")
 	checks, err := filepath.Abs("checks")
 	if err != nil {
 		t.Fatal(err)
@@ -51,7 +40,7 @@ func TestWholeClients(t *testing.T) {
 
 func TestChecksAreLintClean(t *testing.T) {
 	for _, args := range [][]string{{"check"}, {"format", "--check"}} {
-		if said, err := exec.Command(installed(t, "ruff"), append(args, "--no-cache", "checks")...).CombinedOutput(); err != nil {
+		if said, err := exec.Command(site.Client(t, "ruff"), append(args, "--no-cache", "checks")...).CombinedOutput(); err != nil {
 			t.Errorf("ruff %s: %v\n%s", args[0], err, said)
 		}
 	}

@@ -33,9 +33,11 @@ func TestUsersAreKeptApart(t *testing.T) {
 			"scancel %s", "scancel -s USR1 %s", "scancel -b -s KILL %s", "scontrol hold %s", "scontrol release %s", "scontrol requeue %s",
 			"scontrol update JobId=%s JobName=mine", "scontrol update JobId=%s TimeLimit=1", "scontrol write batch_script %s -",
 		} {
-			if said, _ := other.Try(fmt.Sprintf(command, job)); !strings.Contains(said, "denied") {
-				t.Errorf("%s: %s", command, said)
+			refusal := "Invalid user id" // Slurm's words differ by command
+			if strings.HasPrefix(command, "scancel") || strings.Contains(command, "requeue") {
+				refusal = "Access/permission denied"
 			}
+			other.Refuse(fmt.Sprintf(command, job), refusal)
 		}
 	}
 	other.Run("scancel -u user1; scancel -n job.sh; scancel -t PENDING")

@@ -6,25 +6,15 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"sitebox/test/site"
 )
 
-// client returns a program that test/clients/install has set up, or skips the test.
-func client(t *testing.T, program string) string {
-	dir := os.Getenv("SITEBOX_CLIENTS")
-	if dir == "" {
-		t.Skip("run test/clients/install DIR, and set SITEBOX_CLIENTS=DIR")
-	}
-	return filepath.Join(dir, "bin", program)
-}
-
 // The site keeps its default dialect, so it is the directives that choose Grid Engine's.
 func TestDask(t *testing.T) {
-	python := client(t, "python")
+	python := site.Client(t, "python")
 	here, err := os.Getwd()
 	if err != nil {
 		t.Fatal(err)
@@ -44,7 +34,7 @@ func TestDask(t *testing.T) {
 func TestCheckIsLintClean(t *testing.T) {
 	for _, verb := range []string{"check", "format --check"} {
 		args := append(strings.Fields(verb), "--no-cache", "--config", "../clients/ruff.toml", "checks")
-		if said, err := exec.Command(client(t, "ruff"), args...).CombinedOutput(); err != nil {
+		if said, err := exec.Command(site.Client(t, "ruff"), args...).CombinedOutput(); err != nil {
 			t.Errorf("ruff %s: %v\n%s", verb, err, said)
 		}
 	}

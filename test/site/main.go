@@ -106,6 +106,16 @@ func Need(t testing.TB, programs ...string) {
 	}
 }
 
+// Client returns a program that test/clients/install has set up, or skips the test.
+func Client(t testing.TB, program string) string {
+	t.Helper()
+	dir := os.Getenv("SITEBOX_CLIENTS")
+	if dir == "" {
+		t.Skip("run test/clients/install DIR, and set SITEBOX_CLIENTS=DIR")
+	}
+	return filepath.Join(dir, "bin", program)
+}
+
 // TempDir makes a directory that every user can write to, and removes it after the test.
 func TempDir(t testing.TB) string {
 	t.Helper()

@@ -23,7 +23,7 @@ func TestTabCompletes(t *testing.T) {
 			need(t, argv[0])
 			n := newNode(t)
 			cmd := exec.Command(argv[0], argv[1:]...)
-			cmd.Dir, cmd.Env = n.home, n.env("TERM=vt100", "INIT="+n.dir.Path("modules", "init"))
+			cmd.Dir, cmd.Env = n.home, n.env("TERM=vt100", "TMPDIR="+n.home, "INIT="+n.dir.Path("modules", "init"))
 			terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 40, Cols: 200})
 			if err != nil {
 				t.Fatal(err)

@@ -30,11 +30,6 @@ type Place struct {
 	NodeID int
 }
 
-// Patterns returns the absolute paths of a batch script's streams, with the defaults filled in and the % signs left in.
-func Patterns(j *api.Job) (stdin, stdout, stderr string) {
-	return streams(j, func(pattern string) string { return pattern })
-}
-
 // Streams returns the absolute paths of a batch script's streams. Symbols
 // that have no value yet, such as %N while the job waits, stay as they are.
 func Streams(j *api.Job) (stdin, stdout, stderr string) {
@@ -42,10 +37,6 @@ func Streams(j *api.Job) (stdin, stdout, stderr string) {
 	if len(j.Shares) > 0 {
 		place.Node = j.Shares[0].Node
 	}
-	return streams(j, func(pattern string) string { return Expand(pattern, j, place) })
-}
-
-func streams(j *api.Job, expand func(string) string) (stdin, stdout, stderr string) {
 	usual := "slurm-%j.out"
 	if j.Array.ID != 0 {
 		usual = "slurm-%A_%a.out"
@@ -54,7 +45,7 @@ func streams(j *api.Job, expand func(string) string) (stdin, stdout, stderr stri
 		if strings.EqualFold(pattern, "none") {
 			return "/dev/null"
 		}
-		return Resolve(j.Spec.WorkDir, expand(pattern))
+		return Resolve(j.Spec.WorkDir, Expand(pattern, j, place))
 	}
 	stdout = path(cmp.Or(j.Spec.Stdout, usual))
 	return path(cmp.Or(j.Spec.Stdin, "none")), stdout, path(cmp.Or(j.Spec.Stderr, j.Spec.Stdout, usual))

@@ -28,7 +28,7 @@ func TestWholeClients(t *testing.T) {
 				site.Need(t, "snakemake")
 			}
 			s := site.Start(t)
-			said := s.Run(fmt.Sprintf("XDG_CACHE_HOME=$PWD/cache PYTHONDONTWRITEBYTECODE=1 '%s' '%s/check_%s.py'", python, checks, client))
+			said := s.Run(fmt.Sprintf("XDG_CACHE_HOME=$PWD/cache DASK_TEMPORARY_DIRECTORY=$PWD PYTHONDONTWRITEBYTECODE=1 '%s' '%s/check_%s.py'", python, checks, client))
 			verdict := said[strings.LastIndex(said, "\n")+1:]
 			if !strings.HasPrefix(verdict, "ok "+client) {
 				t.Fatal(said)

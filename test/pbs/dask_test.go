@@ -21,7 +21,7 @@ func TestDask(t *testing.T) {
 	}
 	check := func(dialect string) func(site.Shell) {
 		return func(sh site.Shell) {
-			said := sh.Run(fmt.Sprintf("XDG_CACHE_HOME=$PWD/cache PYTHONDONTWRITEBYTECODE=1 PYTHONPATH='%s/../clients/checks' '%s' '%[1]s/checks/check_dask.py' %[3]s",
+			said := sh.Run(fmt.Sprintf("XDG_CACHE_HOME=$PWD/cache DASK_TEMPORARY_DIRECTORY=$PWD PYTHONDONTWRITEBYTECODE=1 PYTHONPATH='%s/../clients/checks' '%s' '%[1]s/checks/check_dask.py' %[3]s",
 				here, python, dialect))
 			if !strings.Contains(said, "ok dask "+dialect) {
 				sh.T.Error(said)

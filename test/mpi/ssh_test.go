@@ -66,7 +66,7 @@ func passesStreamsAndStatuses(sh site.Shell) {
 	sh.Expect(ssh+" 'kill -9 $$'; echo $?", "255")
 	sh.Expect("seq 2000000 | "+ssh+" cat | cksum", sh.Run("seq 2000000 | cksum"))
 	sh.Expect(ssh+" yes | head -1", "y")
-	sh.Expect("ssh-keygen -q -t ed25519 -N '' -C own -f key; ssh-agent sh -c 'ssh-add -q key; "+ssh+" -A ssh-add -l' | cut -d' ' -f3", "own")
+	sh.Expect("ssh-keygen -q -t ed25519 -N '' -C own -f key; ssh-agent sh -c 'ssh-add -q key; "+ssh+" -A ssh-add -l; ssh-agent -k >/dev/null' | cut -d' ' -f3", "own")
 }
 
 func diesWithTheJob(sh site.Shell) {

@@ -89,7 +89,7 @@ func (d *directory) isPublished() bool {
 func (d *directory) revise() {
 	d.own.card.Edition++
 	d.revised = time.Now()
-	d.announce()
+	d.changed.Changed()
 }
 
 // spreadEdition returns the edition of the own card, or zero while it is still

@@ -12,6 +12,7 @@ import (
 	"sitebox/gossip/packet"
 	"sitebox/gossip/port"
 	"sitebox/internal/api"
+	"sitebox/internal/notify"
 )
 
 // Member is a node as gossip sees it.
@@ -52,11 +53,7 @@ func (m *Mesh) Member(name string) (Member, bool) {
 
 // Changed returns a channel that is closed at the next change of any member.
 // Take it before looking at the members, or a change may fall between the two.
-func (m *Mesh) Changed() <-chan struct{} {
-	m.directory.mu.Lock()
-	defer m.directory.mu.Unlock()
-	return m.directory.changed
-}
+func (m *Mesh) Changed() <-chan struct{} { return m.directory.changed.Next() }
 
 // directory gathers what the roster, memberlist and the traffic itself say about
 // each node. memberlist calls it with its own lock held, so it never calls memberlist.
@@ -73,7 +70,7 @@ type directory struct {
 	local     []iface.Address // this machine's addresses
 	published []byte          // the own card that memberlist has
 	revised   time.Time       // when the own card last changed
-	changed   chan struct{}
+	changed   notify.All
 }
 
 type peer struct {
@@ -92,7 +89,7 @@ func newDirectory(self packet.Sender, roster api.Roster, meta []byte, p *port.Po
 	own := &peer{alive: true, card: &card{Serial: self.Serial, Run: self.Run, Meta: bytes.Clone(meta)}}
 	d := &directory{
 		self: self.Name, port: p, lost: newSignal(),
-		peers: map[string]*peer{self.Name: own}, own: own, changed: make(chan struct{}),
+		peers: map[string]*peer{self.Name: own}, own: own,
 	}
 	d.setRoster(roster)
 	return d
@@ -133,12 +130,6 @@ func (d *directory) find(name string) *peer {
 	return d.peers[name]
 }
 
-// announce wakes those who wait for a change. The lock is held.
-func (d *directory) announce() {
-	close(d.changed)
-	d.changed = make(chan struct{})
-}
-
 func (d *directory) setRoster(r api.Roster) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -166,7 +157,7 @@ func (d *directory) setRoster(r api.Roster) {
 		}
 	}
 	if changed {
-		d.announce()
+		d.changed.Changed()
 		d.lost.raise()
 	}
 }
@@ -200,7 +191,7 @@ func (d *directory) saw(name string, c card) (returned bool) {
 	}
 	returned = p.card != nil && !p.alive
 	p.card, p.alive = &c, true
-	d.announce()
+	d.changed.Changed()
 	return returned
 }
 
@@ -213,7 +204,7 @@ func (d *directory) missed(name string) bool {
 		return false
 	}
 	p.alive = false
-	d.announce()
+	d.changed.Changed()
 	d.lost.raise()
 	return true
 }

@@ -93,7 +93,7 @@ func (l *leader) await(ctx context.Context, req wire.Request, w *api.Wait) (api.
 	}
 	list, err := l.accounts(ctx, req, &api.HistoryQuery{Filter: api.Filter{Jobs: []api.Ref{w.Job}}, Steps: true})
 	if err == nil && len(list.Jobs) == 0 {
-		err = wire.Errorf(wire.NotFound, "Invalid job id specified")
+		err = api.UnknownJob()
 	}
 	return list, err
 }

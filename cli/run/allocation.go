@@ -114,7 +114,7 @@ func (a *allocation) await(ctx context.Context, start bool) (list api.JobList, e
 		return err
 	})
 	if err == nil && len(list.Jobs) == 0 {
-		err = wire.Errorf(wire.NotFound, "Invalid job id specified")
+		err = api.UnknownJob()
 	}
 	return list, err
 }

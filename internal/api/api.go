@@ -45,6 +45,9 @@ func Unreachable(causeFormat string, args ...any) *wire.Error {
 	return wire.Errorf(wire.Unreachable, "Unable to contact slurm controller (connect failure)").Hintf(causeFormat, args...)
 }
 
+// UnknownJob is the error for an id that names no job. Workflow tools take its text to mean that the job has finished.
+func UnknownJob() *wire.Error { return wire.Errorf(wire.NotFound, "Invalid job id specified") }
+
 // Denied is the error for a request that its user may not make.
 func Denied(hintFormat string, args ...any) *wire.Error {
 	return wire.Errorf(wire.Denied, "Access/permission denied").Hintf(hintFormat, args...)

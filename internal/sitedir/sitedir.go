@@ -3,7 +3,9 @@ package sitedir
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -86,6 +88,20 @@ func (d Dir) Scratch() string { return d.Path("scratch") }
 
 // Socket is where the agent answers commands.
 func (d Dir) Socket() string { return d.Path("agent.sock") }
+
+// MakeOpenDir creates a directory, and any that are missing above it, for all to enter, whatever the umask.
+func MakeOpenDir(path string) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := MakeOpenDir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return os.Chmod(path, 0o755)
+}
 
 // Dial connects to the Unix socket at path, however long path is.
 func Dial(ctx context.Context, path string) (net.Conn, error) {

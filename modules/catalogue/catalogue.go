@@ -17,6 +17,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"sitebox/internal/sitedir"
 )
 
 // Files maps clean relative paths to contents.
@@ -32,7 +34,7 @@ func Install(dir string, files Files) error {
 	copies := dir + ".copies"
 	fresh := filepath.Join(copies, rand.Text())
 	previous, _ := os.Readlink(dir)
-	err := errors.Join(makeDir(copies), write(fresh, files))
+	err := errors.Join(sitedir.MakeOpenDir(copies), write(fresh, files))
 	if err == nil {
 		err = os.Symlink(filepath.Join(filepath.Base(copies), filepath.Base(fresh)), fresh+".link")
 	}
@@ -53,7 +55,7 @@ func Install(dir string, files Files) error {
 }
 
 func write(dir string, files Files) error {
-	if err := makeDir(dir); err != nil {
+	if err := sitedir.MakeOpenDir(dir); err != nil {
 		return err
 	}
 	for name, content := range files {
@@ -61,7 +63,7 @@ func write(dir string, files Files) error {
 			return fmt.Errorf("%q is not a clean relative path", name)
 		}
 		file := filepath.Join(dir, name)
-		if err := makeDir(filepath.Dir(file)); err != nil {
+		if err := sitedir.MakeOpenDir(filepath.Dir(file)); err != nil {
 			return err
 		}
 		if err := errors.Join(os.WriteFile(file, content, 0o644), os.Chmod(file, 0o644)); err != nil {
@@ -69,17 +71,6 @@ func write(dir string, files Files) error {
 		}
 	}
 	return nil
-}
-
-// makeDir makes dir and its missing parents readable by all, whatever the umask.
-func makeDir(dir string) error {
-	if _, err := os.Stat(dir); err == nil {
-		return nil
-	}
-	if err := makeDir(filepath.Dir(dir)); err != nil {
-		return err
-	}
-	return errors.Join(os.Mkdir(dir, 0o755), os.Chmod(dir, 0o755))
 }
 
 func read(dir string) (Files, error) {

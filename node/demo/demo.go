@@ -15,8 +15,8 @@ import (
 	"golang.org/x/term"
 
 	"sitebox/internal/getopt"
+	"sitebox/internal/sitedir"
 	"sitebox/internal/verb"
-	"sitebox/node/home"
 	"sitebox/node/service"
 )
 
@@ -102,7 +102,7 @@ func visit(s site, leave func() error) (err error) {
 		return err
 	}
 	work := filepath.Join(s.dir, "work")
-	if err := errors.Join(home.MakeOpenDir(work), os.WriteFile(filepath.Join(work, "hello.sh"), []byte(sampleJob), 0o644)); err != nil {
+	if err := errors.Join(sitedir.MakeOpenDir(work), os.WriteFile(filepath.Join(work, "hello.sh"), []byte(sampleJob), 0o644)); err != nil {
 		return err
 	}
 	if err := s.run(starting, work, tour); err != nil {

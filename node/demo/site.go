@@ -66,7 +66,7 @@ func (s site) envFile() string { return filepath.Join(s.dir, "env") }
 
 // up makes the nodes that do not exist, starts those that are not running, and waits until all take jobs.
 func (s site) up(ctx context.Context) error {
-	if err := home.MakeOpenDir(s.dir); err != nil {
+	if err := sitedir.MakeOpenDir(s.dir); err != nil {
 		return err
 	}
 	nodes := s.nodes()

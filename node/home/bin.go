@@ -9,11 +9,12 @@ import (
 	"path/filepath"
 
 	"sitebox/internal/atomicfile"
+	"sitebox/internal/sitedir"
 )
 
 // FillBin puts the running binary in bin/, where every user's jobs can reach it, with a link for each command.
 func (h Home) FillBin(commands []string) error {
-	if err := MakeOpenDir(h.Bin()); err != nil {
+	if err := sitedir.MakeOpenDir(h.Bin()); err != nil {
 		return err
 	}
 	if _, err := CopySelf(h.Binary()); err != nil {

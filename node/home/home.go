@@ -52,24 +52,10 @@ type Home struct{ sitedir.Dir }
 
 // Make creates the directories. Jobs of every user reach into the outer one.
 func (h Home) Make() error {
-	if err := MakeOpenDir(string(h.Dir)); err != nil {
+	if err := sitedir.MakeOpenDir(string(h.Dir)); err != nil {
 		return err
 	}
 	return os.MkdirAll(h.Private(), 0o700)
-}
-
-// MakeOpenDir creates a directory, and any that are missing above it, for all to enter, whatever the umask.
-func MakeOpenDir(path string) error {
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := MakeOpenDir(filepath.Dir(path)); err != nil {
-		return err
-	}
-	if err := os.Mkdir(path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return os.Chmod(path, 0o755)
 }
 
 // Replica is where the node keeps its copy of the cluster's state, if it has one.

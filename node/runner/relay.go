@@ -129,7 +129,7 @@ func (r *Runner) locate(ctx context.Context, req wire.Request, ref api.Ref) (api
 			return job, nil
 		}
 	}
-	return api.Job{}, wire.Errorf(wire.NotFound, "Invalid job id specified")
+	return api.Job{}, api.UnknownJob()
 }
 
 // names is stricter than Ref.Matches: an array's id stands only for the task that has it as its own.

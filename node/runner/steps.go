@@ -125,7 +125,7 @@ func (r *Runner) find(ctx context.Context, to api.Target, caller api.User, may r
 	case r.ctx.Err() != nil || !ready && !ended && j != nil || order == nil && errors.Is(ctx.Err(), context.Canceled):
 		return nil, api.Unreachable("%s is not ready", r.cfg.Node)
 	case order == nil:
-		return nil, wire.Errorf(wire.NotFound, "Invalid job id specified")
+		return nil, api.UnknownJob()
 	case !may(caller, order.User):
 		return nil, api.Denied("job %d is %s's", order.ID, order.User.Name)
 	case !ready:

@@ -49,7 +49,7 @@ func Install(h home.Home, commands []string, loginHooks map[string][]byte) (note
 		return []string{"To use its commands: export " + selection, "After a reboot, start its agent with `sitebox start`."}, nil
 	}
 	binary := filepath.Join(systemBin, "sitebox")
-	if err := home.MakeOpenDir(systemBin); err != nil {
+	if err := sitedir.MakeOpenDir(systemBin); err != nil {
 		return nil, err
 	}
 	if changed, err := home.CopySelf(binary); err != nil {
@@ -63,7 +63,7 @@ func Install(h home.Home, commands []string, loginHooks map[string][]byte) (note
 	}
 	paths := slices.Sorted(maps.Keys(loginHooks))
 	for _, path := range paths {
-		if err := errors.Join(home.MakeOpenDir(filepath.Dir(path)), atomicfile.Write(path, loginHooks[path], 0o644)); err != nil {
+		if err := errors.Join(sitedir.MakeOpenDir(filepath.Dir(path)), atomicfile.Write(path, loginHooks[path], 0o644)); err != nil {
 			return notes, err
 		}
 	}

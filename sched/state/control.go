@@ -7,8 +7,6 @@ import (
 	"sitebox/internal/wire"
 )
 
-func unknownJob() *wire.Error { return wire.Errorf(wire.NotFound, "Invalid job id specified") }
-
 func alreadyFinished() *wire.Error { return wire.Errorf(wire.Finished, "Job has already finished") }
 
 func notPending() *wire.Error {
@@ -50,7 +48,7 @@ func (s *State) each(action api.Action, filter *api.Filter, user api.User, act f
 		var failure *wire.Error
 		var done bool
 		if len(records) == 0 {
-			failure = unknownJob()
+			failure = api.UnknownJob()
 		}
 		for _, r := range records {
 			if !user.May(r.User) {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -255,7 +256,7 @@ func (s *State) review(r *record) {
 		p := s.progress(on)
 		v := judge(d.Kind, p)
 		if v == met && d.Delay > 0 {
-			begin = max(begin, s.orNow(p.startedAt).Add(d.Delay))
+			begin = max(begin, cmp.Or(p.startedAt, s.now).Add(d.Delay))
 		}
 		return v
 	})
@@ -268,13 +269,6 @@ func (s *State) review(r *record) {
 	if hopeless(&r.Job) && r.Spec.KillOnInvalidDep {
 		s.end(r, api.Cancelled, func() { r.Reason = "DependencyNeverSatisfied" })
 	}
-}
-
-func (s *State) orNow(t api.Time) api.Time {
-	if t == 0 {
-		return s.now
-	}
-	return t
 }
 
 // judgeSingleton lets a job go when no other of its user and name runs, or waits ahead of it.

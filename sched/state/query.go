@@ -28,7 +28,7 @@ func (s *State) candidates(refs []api.Ref) map[api.JobID]*record {
 // Jobs answers a query about the queue.
 func (s *State) Jobs(q *api.JobQuery, caller api.User, now api.Time, waits Waits) ([]api.Job, error) {
 	if len(q.Jobs) == 1 && s.jobs[q.Jobs[0].ID] == nil && s.arrays[q.Jobs[0].ID] == nil {
-		return nil, unknownJob()
+		return nil, api.UnknownJob()
 	}
 	m, p := newMatcher(&q.Filter, caller), newPicker(q.Jobs)
 	var jobs []api.Job
@@ -96,7 +96,7 @@ func (s *State) ScriptOf(ref api.Ref, user api.User) (Hash, error) {
 	records := s.named(ref)
 	switch {
 	case len(records) == 0:
-		return Hash{}, unknownJob()
+		return Hash{}, api.UnknownJob()
 	case !user.May(records[0].User):
 		return Hash{}, notYours(true, ref, records[0].User)
 	case records[0].Spec.Interactive:

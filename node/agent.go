@@ -119,6 +119,7 @@ func (a *agent) serve(stop context.Context) (err error) {
 	defer func() { err = errors.Join(err, a.seat.Close()) }()
 	cluster := &wire.Mux{}
 	a.seat.Handle(cluster)
+	api.Read.Handle(cluster, a.readings)
 	a.router = &sched.Router{Seat: a.seat, Local: cluster, Trouble: a.trouble}
 	if a.runner, err = a.openRunner(a.peers, a.router); err != nil {
 		return err
@@ -152,7 +153,7 @@ func (a *agent) scratch() string { return cmp.Or(a.local.Scratch, a.home.Scratch
 
 func (a *agent) openRunner(peers runner.Peers, scheduler wire.Caller) (*runner.Runner, error) {
 	return runner.Open(runner.Config{
-		Dir: a.home.Dir, Node: a.name, Scratch: a.scratch(), Peers: peers, Scheduler: scheduler, Log: a.log,
+		Dir: a.home.Dir, Node: a.name, Scratch: a.scratch(), Peers: peers, Scheduler: scheduler, Log: a.log, Close: a.setClosure,
 		Members: func() (names []string) {
 			for _, peer := range a.currentCharter().Roster.Peers {
 				names = append(names, peer.Name)

@@ -80,7 +80,7 @@ func (a *agent) keepSurveying(ctx context.Context) {
 			continue
 		}
 		a.mu.Lock()
-		if !reflect.DeepEqual(d, a.description) {
+		if d.Condition = a.description.Condition; !reflect.DeepEqual(d, a.description) {
 			a.description = d
 			a.runner.Configure(a.charter.Settings, d.Hardware)
 			a.described.Ring()

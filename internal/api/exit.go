@@ -30,11 +30,6 @@ func (e Exit) Worse(other Exit) Exit {
 	return e
 }
 
-// Plus returns the usage of two sets of processes together.
-func (u Usage) Plus(other Usage) Usage {
-	return Usage{UserCPU: u.UserCPU + other.UserCPU, SystemCPU: u.SystemCPU + other.SystemCPU, MaxRSS: max(u.MaxRSS, other.MaxRSS)}
-}
-
 // StepState returns the state of a step that ended so, having been cut short or not.
 func (e Exit) StepState(cut bool) State {
 	switch {

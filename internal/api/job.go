@@ -53,6 +53,8 @@ type Job struct {
 	Steps []Step `cbor:"25,keyasint,omitempty"`
 
 	Forecast Forecast `cbor:"26,keyasint,omitzero"`
+	// Trace sums those of the nodes that the job has left. A short job has none.
+	Trace Trace `cbor:"27,keyasint,omitzero"`
 }
 
 // Forecast is what the planner expects for a job.
@@ -90,6 +92,8 @@ type Share struct {
 	GPUs   ranges.Set `cbor:"5,keyasint,omitempty"`
 	// GPUType is set if all of GPUs are of one type.
 	GPUType string `cbor:"6,keyasint,omitempty"`
+	// GPUMemory, if set, is all that the job has of its one GPU, which other such jobs may share.
+	GPUMemory MiB `cbor:"7,keyasint,omitempty"`
 }
 
 // Exit is how a process ended: with a code, or by a signal.
@@ -141,14 +145,6 @@ type Step struct {
 	Exit        Exit     `cbor:"11,keyasint,omitzero"`
 	CancelledBy *uint32  `cbor:"12,keyasint,omitempty"`
 	Usage       Usage    `cbor:"13,keyasint,omitzero"`
-}
-
-// Usage is what a step really used.
-type Usage struct {
-	UserCPU   time.Duration `cbor:"1,keyasint,omitempty"`
-	SystemCPU time.Duration `cbor:"2,keyasint,omitempty"`
-	// MaxRSS is the peak of the largest single process, in bytes.
-	MaxRSS int64 `cbor:"3,keyasint,omitempty"`
 }
 
 // Attempt names one run of a job.

@@ -18,8 +18,14 @@ type Hardware struct {
 	TmpDisk        MiB
 	GPUs           []GPU    `cbor:",omitempty"`
 	Features       []string `cbor:",omitempty"`
-	Arch           string
-	OS             string
+	// NUMA lists the CPUs of each memory domain, if there are several.
+	NUMA []ranges.Set `cbor:",omitempty"`
+	// KernelCPUs has the kernel's number for each CPU. It is empty for simulated hardware.
+	KernelCPUs []int `cbor:",omitempty"`
+	// Resources are counted things that the node's settings declare, by name.
+	Resources map[string]int `cbor:",omitempty"`
+	Arch      string
+	OS        string
 	// Simulated marks hardware that was declared and not measured.
 	Simulated bool `cbor:",omitempty"`
 }
@@ -48,7 +54,19 @@ type GPU struct {
 	UUID   string `cbor:",omitempty"`
 	// Minor is N in /dev/nvidiaN.
 	Minor int `cbor:",omitempty"`
+	// Vendor is AMD, or empty for NVIDIA.
+	Vendor string `cbor:",omitempty"`
+	// PCI is its address on the bus, and Near lists the CPUs that are closest to it.
+	PCI  string     `cbor:",omitempty"`
+	Near ranges.Set `cbor:",omitempty"`
+	// MIG marks an instance that is part of a card.
+	MIG bool `cbor:",omitempty"`
+	// Devices are the files that give access to this GPU. Instances of one card have some in common.
+	Devices []string `cbor:",omitempty"`
 }
+
+// AMD is the Vendor of a GPU that ROCm drives.
+const AMD = "amd"
 
 // Node is a member of the cluster that runs jobs.
 type Node struct {
@@ -65,8 +83,9 @@ type Node struct {
 	ReasonAt Time   `cbor:",omitempty"`
 	Comment  string `cbor:",omitempty"`
 	// Weight orders nodes that would serve equally well: the lightest is used first.
-	Weight int
-	Booted Time `cbor:",omitempty"`
+	Weight    int
+	Booted    Time      `cbor:",omitempty"`
+	Condition Condition `cbor:",omitzero"`
 }
 
 // NodeStatus is a node as it is now.

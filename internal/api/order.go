@@ -36,6 +36,7 @@ type End struct {
 	At Time `cbor:",omitempty"`
 	// Detail is a sentence for the job's owner, such as the path and error that kept it from starting.
 	Detail string `cbor:",omitempty"`
+	Trace  Trace  `cbor:",omitzero"`
 }
 
 // Cause is what ended an attempt. The numbers are stored: add at the end.
@@ -43,10 +44,13 @@ type Cause uint8
 
 // The causes.
 const (
-	Exited       Cause = iota // the script ended, by itself or as ordered
-	TimedOut                  // the node enforced the time limit
-	NeverStarted              // the user, directory, output or interpreter was at fault
-	Lost                      // the node restarted or shut down, or the supervisor was killed
-	OverMemory                // the kernel killed it for using too much memory
-	NodeFault                 // the node could not take it on, as with a full disk
+	Exited        Cause = iota // the script ended, by itself or as ordered
+	TimedOut                   // the node enforced the time limit
+	NeverStarted               // the user, directory, output or interpreter was at fault
+	Lost                       // the node restarted or shut down, or the supervisor was killed
+	OverMemory                 // the kernel killed it for using too much memory
+	NodeFault                  // the node could not take it on, as with a full disk
+	OverGPUMemory              // it used more than its share of a GPU
+	OverScratch                // it outgrew its --tmp
+	Evicted                    // the machine's owner took it back
 )

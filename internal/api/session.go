@@ -28,7 +28,8 @@ type Description struct {
 	Hardware Hardware
 	Modules  []string `cbor:",omitempty"`
 	// Fault says why the node can take no jobs, if it cannot.
-	Fault string `cbor:",omitempty"`
+	Fault     string    `cbor:",omitempty"`
+	Condition Condition `cbor:",omitzero"`
 }
 
 // News goes from a node to the scheduler.

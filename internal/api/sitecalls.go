@@ -28,7 +28,8 @@ const TokenLifetime = 24 * time.Hour
 func ForUsers() []string {
 	return []string{
 		string(Submit), string(Jobs), string(History), string(Await), string(Control), string(Script),
-		string(Site), string(Configure), string(UpdateNodes), string(Token), string(ReadCatalogue), string(EditCatalogue),
+		string(Site), string(Configure), string(UpdateNodes), string(Token),
+		string(ReadCatalogue), string(EditCatalogue),
 	}
 }
 

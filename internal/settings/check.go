@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"sitebox/internal/hostlist"
 )
 
 const (
@@ -53,25 +51,6 @@ func (s *Settings) Check() error {
 			unless(!p.Default || s.DefaultPartition() == p, "only one partition can be the default, and %s is a second", p.Name))
 	}
 	return cmp.Or(errs...)
-}
-
-func (p *Partition) check() error {
-	if err := CheckName("partition", p.Name); err != nil {
-		return err
-	}
-	var nodesErr error
-	if p.Nodes != "" {
-		_, nodesErr = hostlist.Expand(p.Nodes)
-	}
-	err := cmp.Or(nodesErr,
-		unless(slices.Contains([]PartitionState{Up, Down, Drain, Inactive}, p.State), "state must be up, down, drain or inactive, not %q", p.State),
-		unless(p.MaxTime >= 0 && p.DefaultTime >= 0, "a time cannot be negative"),
-		unless(p.MaxTime == 0 || p.DefaultTime <= p.MaxTime, "default_time is more than max_time"),
-		unless(p.MinNodes >= 0 && p.MaxNodes >= 0 && (p.MaxNodes == 0 || p.MinNodes <= p.MaxNodes), "min_nodes and max_nodes leave no size for a job"))
-	if err != nil {
-		return fmt.Errorf("partition %s: %w", p.Name, err)
-	}
-	return nil
 }
 
 func unless(ok bool, format string, args ...any) error {

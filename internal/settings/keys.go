@@ -45,7 +45,7 @@ func (s *Settings) Set(key, value string) error {
 	case *[]string:
 		*target = getopt.Split(value)
 	case *bool:
-		err = s.setDefault(target, value)
+		err = s.setSwitch(target, value)
 	case *int, *int64:
 		var n int
 		err = getopt.Int(&n, 0)(value)
@@ -73,13 +73,14 @@ func (s *Settings) setLicense(name, value string) error {
 	return s.Check()
 }
 
-// setDefault makes one partition the default in the place of another.
-func (s *Settings) setDefault(target *bool, value string) error {
+// setSwitch sets a flag. A partition that is made the default takes the place of another.
+func (s *Settings) setSwitch(target *bool, value string) error {
 	on, err := strconv.ParseBool(value)
 	if err != nil {
 		return fmt.Errorf("%q is not true or false", value)
 	}
-	if old := s.DefaultPartition(); on && old != nil {
+	chosen := s.find(func(p *Partition) bool { return &p.Default == target })
+	if old := s.DefaultPartition(); on && chosen != nil && old != nil {
 		old.Default = false
 	}
 	*target = on
@@ -88,9 +89,12 @@ func (s *Settings) setDefault(target *bool, value string) error {
 
 func (s *Settings) field(key string) (reflect.Value, error) {
 	fields := map[string]reflect.Value{}
-	collect := func(prefix string, of any) {
+	var collect func(prefix string, of any)
+	collect = func(prefix string, of any) {
 		for field, value := range reflect.ValueOf(of).Elem().Fields() {
-			if name, _, _ := strings.Cut(field.Tag.Get("toml"), ","); name != "partition" && name != "licenses" {
+			if name, _, _ := strings.Cut(field.Tag.Get("toml"), ","); value.Kind() == reflect.Struct {
+				collect(prefix+name+".", value.Addr().Interface())
+			} else if name != "partition" && name != "licenses" {
 				fields[prefix+name] = value
 			}
 		}

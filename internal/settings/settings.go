@@ -1,10 +1,7 @@
 // Package settings holds the choices that apply to a whole site, and their form as a TOML document.
 package settings
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // Settings are stored in the replicated state under their Go names, and shown under their TOML names.
 type Settings struct {
@@ -29,43 +26,6 @@ type Settings struct {
 	Partitions []Partition    `toml:"partition"`
 }
 
-// Partition is a set of nodes with limits of its own.
-type Partition struct {
-	Name    string `toml:"name"`
-	Default bool   `toml:"default"`
-	// Nodes is a host list, or AllNodes.
-	Nodes string `toml:"nodes" comment:"A list such as n[1-4], or ALL."`
-	// MaxTime and DefaultTime are zero for no limit and no default.
-	MaxTime     Span           `toml:"max_time" comment:"The longest time limit, such as 7d, or none."`
-	DefaultTime Span           `toml:"default_time" comment:"The limit of a job that names none. With none here, it is max_time."`
-	State       PartitionState `toml:"state" comment:"up; down (jobs wait); drain (new jobs are refused); inactive (both)."`
-	// MinNodes and MaxNodes bound the size of one job; zero is no bound.
-	MinNodes int `toml:"min_nodes,omitempty"`
-	MaxNodes int `toml:"max_nodes,omitempty"`
-	// AllowGroups is empty to allow everyone.
-	AllowGroups []string `toml:"allow_groups,omitempty"`
-}
-
-// AllNodes makes a partition take every node, those that join later too.
-const AllNodes = "ALL"
-
-// PartitionState says whether a partition accepts jobs, and whether it starts them.
-type PartitionState string
-
-// The states of a partition.
-const (
-	Up       PartitionState = "up"
-	Down     PartitionState = "down"
-	Drain    PartitionState = "drain"
-	Inactive PartitionState = "inactive"
-)
-
-// Accepts reports whether jobs may be submitted.
-func (s PartitionState) Accepts() bool { return s == Up || s == Down }
-
-// Starts reports whether jobs may start.
-func (s PartitionState) Starts() bool { return s == Up || s == Drain }
-
 // Default returns settings that suit a lab with no administrator.
 func Default(cluster string) Settings {
 	return Settings{
@@ -85,17 +45,19 @@ func Default(cluster string) Settings {
 
 // Partition returns the partition of that name, or nil.
 func (s *Settings) Partition(name string) *Partition {
-	return s.find(func(p Partition) bool { return p.Name == name })
+	return s.find(func(p *Partition) bool { return p.Name == name })
 }
 
 // DefaultPartition returns the partition of the jobs that name none, or nil.
 func (s *Settings) DefaultPartition() *Partition {
-	return s.find(func(p Partition) bool { return p.Default })
+	return s.find(func(p *Partition) bool { return p.Default })
 }
 
-func (s *Settings) find(match func(Partition) bool) *Partition {
-	if i := slices.IndexFunc(s.Partitions, match); i >= 0 {
-		return &s.Partitions[i]
+func (s *Settings) find(match func(*Partition) bool) *Partition {
+	for i := range s.Partitions {
+		if match(&s.Partitions[i]) {
+			return &s.Partitions[i]
+		}
 	}
 	return nil
 }

@@ -20,10 +20,7 @@ import (
 
 // begin takes the job on, and starts its script if that runs here. If it cannot, it sets End.
 func (j *job) begin(launch *api.Launch) {
-	err := j.setUp(launch.Cluster)
-	if err == nil && j.runsScript() {
-		err = j.startScript(launch)
-	}
+	err := j.start(launch)
 	if err == nil {
 		return
 	}
@@ -36,6 +33,22 @@ func (j *job) begin(launch *api.Launch) {
 	if j.r.ctx.Err() == nil { // or else the next agent starts it afresh
 		j.update()
 	}
+}
+
+func (j *job) start(launch *api.Launch) error {
+	if err := j.setUp(launch.Cluster); err != nil {
+		return err
+	}
+	setting, err := j.arrange()
+	if err != nil {
+		return err
+	}
+	j.Started = api.At(time.Now())
+	j.Clock.set(true)
+	if err := j.save(); err != nil || !j.runsScript() {
+		return err
+	}
+	return j.startScript(launch, setting)
 }
 
 // blame says whose fault it is that the agent could not start a job. The agent touches only its
@@ -68,9 +81,6 @@ func (j *job) setUp(cluster string) (err error) {
 	if err := j.speakDialect(cluster); err != nil {
 		return err
 	}
-	_, _, j.Stderr = jobenv.Streams(&j.Job)
-	j.Started = api.At(time.Now())
-	j.Clock.set(true)
 	if err := j.save(); err != nil {
 		return err
 	}
@@ -99,7 +109,7 @@ func (j *job) plan(argv ...string) supervisor.Plan {
 	return supervisor.Plan{Cgroup: j.Cgroup, Binds: j.Binds, Account: &j.Account, Umask: 0o022, Argv: argv}
 }
 
-func (j *job) startScript(launch *api.Launch) error {
+func (j *job) startScript(launch *api.Launch, setting Setting) error {
 	path := j.path("slurm_script")
 	if err := writeOwned(path, launch.Script, j.Account); err != nil {
 		return err
@@ -112,7 +122,7 @@ func (j *job) startScript(launch *api.Launch) error {
 		}
 		env = jobenv.Set(login, env...)
 	}
-	env = jobenv.Set(j.Local.Apply(env), append(jobenv.Script(&j.Job), "PWD="+j.Job.Spec.WorkDir)...)
+	env = jobenv.Set(j.Local.Apply(env), append(jobenv.Script(&j.Job), "PWD="+setting.Dir)...)
 	argv := append([]string{path}, launch.Context.Args...)
 	if prepare := j.r.cfg.Prepare; prepare != nil {
 		argv, env = prepare(launch.Script, argv, env)
@@ -122,8 +132,8 @@ func (j *job) startScript(launch *api.Launch) error {
 	}
 	plan := j.plan(argv...)
 	plan.Env, plan.PIDVariable = env, "SLURM_TASK_PID"
-	plan.Dir, plan.Umask, plan.Limits = j.Job.Spec.WorkDir, launch.Context.Umask, launch.Context.Limits
-	plan.Stdin, plan.Stdout, plan.Stderr = jobenv.Streams(&j.Job)
+	plan.Dir, plan.Umask, plan.Limits = setting.Dir, launch.Context.Umask, launch.Context.Limits
+	plan.Stdin, plan.Stdout, plan.Stderr = setting.Stdin, setting.Stdout, setting.Stderr
 	plan.Append = j.Job.Spec.Append
 	_, err := j.crew.start(scriptName, func() (supervisor.Plan, error) { return plan, nil })
 	return err

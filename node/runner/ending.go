@@ -63,12 +63,23 @@ func (j *job) endGently(cause api.Cause, state api.State, detail string) {
 	j.terminate()
 }
 
+// endAs carries out a verdict.
+func (j *job) endAs(v *verdict) {
+	state := api.Failed
+	if v.cause == api.Evicted {
+		state = api.Preempted
+	}
+	j.endGently(v.cause, state, v.detail)
+}
+
 func reasonFor(state api.State) string {
 	switch state {
 	case api.Timeout, api.Deadline:
 		return " DUE TO TIME LIMIT"
 	case api.Preempted:
 		return " DUE TO PREEMPTION"
+	case api.OutOfMemory, api.Failed:
+		return " DUE TO A RESOURCE LIMIT"
 	case api.Requeued, api.Pending:
 		return " DUE TO JOB REQUEUE"
 	case api.NodeFail:
@@ -80,6 +91,9 @@ func reasonFor(state api.State) string {
 // writeNotice tells the user why the job ends. A process of their own writes it, since the path is theirs.
 func (j *job) writeNotice() {
 	notice := api.CancelNotice(fmt.Sprint("JOB ", j.Job.ID), j.r.cfg.Node, j.Ending.Reason)
+	if j.Ending.Detail != "" {
+		notice = "slurmstepd: error: " + j.Ending.Detail + "\n" + notice
+	}
 	plan := j.plan("/bin/sh", "-c", `printf '%s\n' "$0"`, notice)
 	plan.Binds, plan.Stdout, plan.Append = nil, j.Stderr, true
 	p, err := j.crew.start("notice", func() (supervisor.Plan, error) { return plan, nil })
@@ -164,7 +178,7 @@ func (j *job) awaitAll(ends []<-chan struct{}, deadline time.Duration) bool {
 	return true
 }
 
-// clearAway kills all that is left, waits however long that takes, and removes the cgroup and the temporary directory.
+// clearAway kills all that is left, waits however long that takes, and removes the cgroup.
 func (j *job) clearAway() bool {
 	const patience = time.Minute
 	j.crew.close()
@@ -184,7 +198,6 @@ func (j *job) clearAway() bool {
 			return false
 		}
 	}
-	j.r.scratch.Discard(j.name)
 	return true
 }
 

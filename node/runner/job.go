@@ -33,6 +33,7 @@ type job struct {
 	// Guarded by r.mu.
 	order     *api.Job // the latest
 	signals   []api.Signal
+	verdict   *verdict
 	forgotten bool
 	hurried   bool // to be killed with no time to tidy up
 	ready     bool
@@ -84,6 +85,9 @@ func (j *job) live(launch *api.Launch) {
 	} else if j.r.ctx.Err() != nil || !j.clearAway() {
 		return
 	}
+	if !j.seeOff() {
+		return
+	}
 	j.tell(func() { j.end = j.End })
 	j.awaitForgetting()
 }
@@ -120,6 +124,8 @@ func (j *job) watch() {
 			j.lose(j.r.cfg.Node + " gave the job up")
 		case !wanted(order):
 			j.endGently(api.Exited, order.State, "")
+		case j.sentence() != nil:
+			j.endAs(j.sentence())
 		case leaving:
 			j.endGently(api.Lost, api.NodeFail, j.r.cfg.Node+" was shut down")
 		case j.Clock.read() >= limitOf(order):

@@ -52,7 +52,15 @@ func (j *job) loginEnvironment() ([]string, error) {
 		text, _ := io.ReadAll(io.LimitReader(output, 2*api.MaxEnvironment))
 		printed <- text
 	}()
-	if err := j.awaitLogin(ctx, p); err != nil {
+	if err := j.interruptibly(func(wanted context.Context) error {
+		select {
+		case <-p.Done():
+		case <-wanted.Done():
+		case <-ctx.Done():
+			return fmt.Errorf("the login shell of %s did not start within %v: look in its profile for something that waits", j.Account.Name, loginTimeout)
+		}
+		return nil
+	}); err != nil {
 		p.Signal(syscall.SIGKILL)
 		return nil, err
 	}
@@ -62,19 +70,4 @@ func (j *job) loginEnvironment() ([]string, error) {
 	env := strings.Split(list, "\x00")
 	// An account with no real shell has printed none, and keeps what login would set.
 	return jobenv.Unset(jobenv.Set(j.Account.Env(shell), env[:len(env)-1]...), "_", "SHLVL", "OLDPWD"), nil
-}
-
-func (j *job) awaitLogin(ctx context.Context, shell *supervisor.Process) error {
-	for {
-		select {
-		case <-shell.Done():
-			return nil
-		case <-j.wake:
-			if order, leaving := j.latest(); leaving || !wanted(order) || j.pressed() {
-				return errInterrupted
-			}
-		case <-ctx.Done():
-			return fmt.Errorf("the login shell of %s did not start within %v: look in its profile for something that waits", j.Account.Name, loginTimeout)
-		}
-	}
 }

@@ -33,7 +33,7 @@ type record struct {
 	Cgroup  cgroup.Group
 	Binds   []supervisor.Bind
 	Local   jobenv.Local
-	// Stderr is where the script's errors go, and Started when it began.
+	// Stderr is where the script's errors go, and Started when the aides had done their part.
 	Stderr  string
 	Started api.Time
 
@@ -119,7 +119,7 @@ func (r *Runner) adoptJob(dir string) error {
 	if err := j.crew.adopt(); err != nil {
 		return err
 	}
-	if j.runsScript() && j.crew.find(scriptName) == nil && j.End == nil && j.Boot == r.boot {
+	if begun := j.Started != 0 && (!j.runsScript() || j.crew.find(scriptName) != nil); !begun && j.End == nil && j.Boot == r.boot {
 		delete(r.jobs, j.attempt)
 		j.Cgroup.Kill() // a login shell, at most
 		_ = j.Cgroup.Remove()

@@ -53,6 +53,12 @@ type Config struct {
 	// Prepare, if set, may rewrite how a batch script is started. It gets the
 	// script's text, its path and arguments, and its environment.
 	Prepare func(script []byte, argv, env []string) (newArgv, newEnv []string)
+	// Aides are called in order before a job, and in reverse after it.
+	Aides []Aide
+	// GPUs, if set, returns the latest readings at once.
+	GPUs func() []api.GPUReading
+	// Close, if set, puts a closure on the node or, with an empty reason, lifts that of its kind.
+	Close func(api.Closure)
 }
 
 // Runner holds the jobs of one node.

@@ -156,12 +156,20 @@ func (s *State) endAsReported(r *record, node string, end *api.End) {
 		}
 		return
 	}
+	if end.Cause == api.Evicted {
+		s.end(r, api.Preempted, func() { r.SystemComment, r.Again = end.Detail, r.requeueable() })
+		return
+	}
 	state, reason, exit := outcomeOf(end.Exit)
 	switch end.Cause {
 	case api.TimedOut:
 		state, reason, exit = api.Timeout, "TimeLimit", api.Exit{}
 	case api.OverMemory:
 		state, reason = api.OutOfMemory, "OutOfMemory"
+	case api.OverGPUMemory:
+		state, reason, exit = api.OutOfMemory, "OutOfGPUMemory", cmp.Or(exit, api.Exit{Code: 1})
+	case api.OverScratch:
+		state, reason, exit = api.Failed, "OutOfScratch", cmp.Or(exit, api.Exit{Code: 1})
 	case api.NeverStarted:
 		state, reason, exit = api.Failed, "JobLaunchFailure", cmp.Or(exit, api.Exit{Code: 1})
 	}

@@ -41,7 +41,7 @@ func (s *State) describe(d *api.Description) {
 		s.addNode(&node{Node: api.Node{Name: d.Node, Weight: 1}})
 	}
 	n := s.nodes[d.Node]
-	n.Hardware, n.Modules = d.Hardware, d.Modules
+	n.Hardware, n.Modules, n.Condition = d.Hardware, d.Modules, d.Condition
 	s.setFault(n, d.Fault)
 	if !n.OwnFeatures {
 		n.Features = d.Hardware.Features

@@ -127,7 +127,9 @@ func (s *State) busySite(responding func(node string) bool) *plan.Site {
 	return site
 }
 
-func (n *node) inService() bool { return !n.Drain && !n.Down && n.LostAt == 0 && n.Fault == "" }
+func (n *node) inService() bool {
+	return !n.Drain && !n.Down && n.LostAt == 0 && n.Fault == "" && len(n.Condition.Closures) == 0
+}
 
 // members returns a partition's nodes, as indices into nodeOrder.
 func (s *State) members(p *settings.Partition) (indices []int) {

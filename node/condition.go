@@ -1,0 +1,51 @@
+package node
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"sitebox/internal/api"
+	"sitebox/internal/wire"
+	"sitebox/node/probe"
+)
+
+// amend changes the node's condition, and tells the scheduler if that is news. The edit replaces slices, and never writes through them.
+func (a *agent) amend(edit func(*api.Condition)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	before := a.description.Condition
+	if edit(&a.description.Condition); !reflect.DeepEqual(before, a.description.Condition) {
+		a.described.Ring()
+	}
+}
+
+// setClosure keeps new jobs off the node or, with an empty reason, lifts the closure of that kind.
+func (a *agent) setClosure(c api.Closure) {
+	a.amend(func(condition *api.Condition) {
+		var kept []api.Closure
+		for _, old := range condition.Closures {
+			if old.Kind != c.Kind {
+				kept = append(kept, old)
+			} else if c.Since == 0 {
+				c.Since = old.Since
+			}
+		}
+		if c.Since == 0 {
+			c.Since = api.At(time.Now())
+		}
+		if c.Reason != "" {
+			at := len(kept)
+			if i := slices.IndexFunc(kept, func(other api.Closure) bool { return other.Kind > c.Kind }); i >= 0 {
+				at = i
+			}
+			kept = slices.Insert(kept, at, c)
+		}
+		condition.Closures = kept
+	})
+}
+
+func (a *agent) readings(context.Context, wire.Request, wire.None) (api.Readings, error) {
+	return api.Readings{Description: a.currentDescription(), Now: api.At(time.Now()), Load: probe.Load()}, nil
+}

@@ -3,8 +3,9 @@
 // Every host, and every bridge, is a network namespace, so nothing touches the
 // network of the machine that runs the test. A namespace is held by a process
 // that ends with the test binary, and has no name in the file system to leave
-// behind. Hosts share files and process ids with the test; each has its own
-// host name. It needs root, and the commands ip and nsenter.
+// behind. Hosts share process ids with the test, and its files too unless they
+// are given a disk; each has its own host name. It needs root, and the commands
+// ip and nsenter.
 package netns
 
 import (
@@ -12,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -71,6 +73,8 @@ type Host struct {
 	Name string
 	t    testing.TB
 	pid  int // of the process that holds its namespaces
+	// disk is where its own directories really are, if it has any.
+	disk string
 }
 
 // NewHost makes a host that has only loopback. When the test ends, so does every
@@ -81,7 +85,7 @@ func NewHost(t testing.TB, name string) *Host {
 		t.Skip("network namespaces need root")
 	}
 	holder := exec.Command("cat")
-	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS}
+	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS, Unshareflags: syscall.CLONE_NEWNS}
 	lifeline, err := holder.StdinPipe()
 	if err == nil {
 		err = holder.Start()
@@ -101,7 +105,11 @@ func NewHost(t testing.TB, name string) *Host {
 
 // Command prepares a program to run on the host. Its process is the program's own, so it can be signalled.
 func (h *Host) Command(program string, args ...string) *exec.Cmd {
-	return exec.Command("nsenter", append([]string{"--target", strconv.Itoa(h.pid), "--net", "--uts", "--", program}, args...)...)
+	enter := []string{"--target", strconv.Itoa(h.pid), "--net", "--uts"}
+	if h.disk != "" {
+		enter = append(enter, "--mount")
+	}
+	return exec.Command("nsenter", slices.Concat(enter, []string{"--", program}, args)...)
 }
 
 // Run runs a shell command on the host and returns its output. The test ends if it fails.

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"sitebox/internal/clock"
 	"sitebox/internal/sitedir"
 	"sitebox/node/home"
 )
@@ -87,7 +88,7 @@ func detach(h home.Home, exited chan<- struct{}) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	// It outlives the shell that started it, and should not carry that shell's secrets about.
 	cmd.Env = []string{sitedir.Variable + "=" + string(h.Dir)}
-	for _, name := range []string{"PATH", "HOME", "LANG", "TZ", "LD_LIBRARY_PATH", "SITEBOX_DEBUG"} {
+	for _, name := range []string{"PATH", "HOME", "LANG", "TZ", "LD_LIBRARY_PATH", "SITEBOX_DEBUG", clock.Variable} {
 		if value, ok := os.LookupEnv(name); ok {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}

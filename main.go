@@ -28,6 +28,7 @@ import (
 	"sitebox/modules"
 	"sitebox/node"
 	"sitebox/node/demo"
+	"sitebox/node/fabric"
 	"sitebox/node/step"
 )
 
@@ -80,6 +81,7 @@ func verbs() []command {
 		{"version", "print the release", printVersion},
 		{"help", "explain a command", help},
 		{step.Verb, "", step.Main},
+		{fabric.RankVerb, "", fabric.Rank},
 		{ssh.HelperVerb, "", ssh.Helper},
 	}
 }

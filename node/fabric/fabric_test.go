@@ -38,14 +38,14 @@ func TestSteer(t *testing.T) {
 		{"10.0.1.5", "10.0.2.6", "10.0.0.0/22"},
 		{"172.16.0.5", "172.20.0.6", "172.16.0.0/24"},
 	} {
-		got := Steer(machine(c.own), addr(c.own), []netip.Addr{addr(c.peer)}, false)
+		got := Steer(machine(c.own), addr(c.own), []netip.Addr{addr(c.own), addr(c.peer)}, false)
 		if !slices.Contains(got, "OMPI_MCA_btl_tcp_if_include="+c.want) || !slices.Contains(got, "GLOO_SOCKET_IFNAME=eno1") ||
 			!strings.Contains(strings.Join(got, " "), "NCCL_SOCKET_IFNAME=^lo,docker") {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}
 	loopback := addr("127.0.0.1")
-	if got := Steer(machine("10.0.1.5"), loopback, []netip.Addr{loopback, loopback}, true); !slices.Equal(got, []string{"OMPI_MCA_btl_tcp_if_include=lo"}) {
+	if got := Steer(machine("10.0.1.5"), loopback, []netip.Addr{loopback, loopback}, true); !slices.Equal(got, steerOpenMPI("lo")) {
 		t.Errorf("for nodes that share a machine, got %q", got)
 	}
 	if got := Steer(machine("10.0.1.5")[:2], addr("10.0.1.5"), nil, true); got != nil {

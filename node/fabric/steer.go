@@ -65,13 +65,9 @@ func Steer(interfaces []Interface, own netip.Addr, peers []netip.Addr, resolves 
 	if cluster.Name == "" || len(bridges) == 0 {
 		return nil
 	}
-	network := covering(cluster.Prefix, peers, bridges).String()
-	variables := []string{
-		"OMPI_MCA_btl_tcp_if_include=" + network,
-		"OMPI_MCA_oob_tcp_if_include=" + network,
-		"PRTE_MCA_prte_if_include=" + network,
-		"FI_TCP_IFACE=" + cluster.Name,
-		"FI_SOCKETS_IFACE=" + cluster.Name,
+	variables := []string{"FI_TCP_IFACE=" + cluster.Name, "FI_SOCKETS_IFACE=" + cluster.Name}
+	if len(peers) > 1 { // the ranks of one node share memory
+		variables = append(variables, steerOpenMPI(covering(cluster.Prefix, peers, bridges).String())...)
 	}
 	if isPrivateBridge(cluster.Name) {
 		variables = append(variables, "NCCL_SOCKET_IFNAME=="+cluster.Name)
@@ -85,12 +81,12 @@ func Steer(interfaces []Interface, own netip.Addr, peers []netip.Addr, resolves 
 }
 
 // steerWithinMachine is for nodes that share a machine, where every address leads to them all. Open MPI's ranks
-// shun loopback unless told, and there may be nothing else. The daemons of its release 5 fail if they are told.
+// shun loopback unless told, and there may be nothing else.
 func steerWithinMachine(nodes int) []string {
 	if nodes < 2 {
 		return nil
 	}
-	return []string{"OMPI_MCA_btl_tcp_if_include=lo"}
+	return steerOpenMPI("lo")
 }
 
 // covering widens a network until it has all of peers in it, unless that would take a bridge in too.

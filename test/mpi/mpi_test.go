@@ -23,6 +23,23 @@ func sumsEveryWay(sh site.Shell, l library) {
 	}
 }
 
+// heedsTheUsersNetworks tries the cures for Docker's bridge that people already have in their scripts and files.
+func heedsTheUsersNetworks(sh site.Shell, l library) {
+	const shun, quietly = "btl_tcp_if_exclude", " 2>err || cat err"
+	daemons := map[string]string{"openmpi4": " --mca oob_tcp_if_exclude lo,docker0", "openmpi5": " --prtemca prte_if_exclude lo,docker0"}
+	for _, script := range []string{
+		"cp sum a.out; " + l.launcher + " --mca " + shun + " lo,docker0" + daemons[l.name] + " a.out",
+		l.launcher + " --mca btl_tcp_if_include 10.78.0.0/16 ./sum",
+		"export OMPI_MCA_" + shun + "=lo,docker0; " + l.launcher + " " + l.viaSSH + " ./sum",
+		"export OMPI_MCA_" + shun + "=lo,docker0; srun ./sum",
+	} {
+		expectInJob(sh, "-N3 -n4", script+quietly, rightSum)
+	}
+	sh.Run("mkdir ~/.openmpi; echo '" + shun + " = lo,docker0' >~/.openmpi/mca-params.conf")
+	defer sh.Run("rm -r ~/.openmpi")
+	expectInJob(sh, "-N3 -n4", "srun ./sum"+quietly+"; "+l.launcher+" ./sum"+quietly, rightSum+"\n"+rightSum)
+}
+
 func TestOnMachinesWithDockersBridge(t *testing.T) {
 	sh := lab(t)
 	for _, l := range libraries() {
@@ -30,6 +47,9 @@ func TestOnMachinesWithDockersBridge(t *testing.T) {
 			sh := l.with(sh, t).As("user1")
 			overTCP := sh
 			overTCP.Setup += "\nexport UCX_TLS=tcp,self" // or else it finds that the hosts have one kernel, and shares memory
+			if strings.HasPrefix(l.name, "openmpi") {
+				heedsTheUsersNetworks(overTCP, l)
+			}
 			if l.name != "mpich4" {
 				sumsEveryWay(overTCP, l)
 				return

@@ -24,7 +24,7 @@ func (a *agent) describe() (api.Description, error) {
 		d.Hardware = api.Hardware{Sockets: 1, CoresPerSocket: s.Cores, ThreadsPerCore: 1, Memory: s.Memory, Simulated: true}
 		d.Hardware.Arch, d.Hardware.OS = probe.System()
 		for i, kind := range s.GPUs {
-			d.Hardware.GPUs = append(d.Hardware.GPUs, api.GPU{Type: kind, Model: "simulated " + kind, Memory: s.GPUMemory, Minor: i})
+			d.Hardware.GPUs = append(d.Hardware.GPUs, api.GPU{Type: kind, Model: "simulated " + kind, Memory: s.GPUMemory, Minor: i, Number: i})
 		}
 	} else {
 		var err error

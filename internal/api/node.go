@@ -54,9 +54,12 @@ type GPU struct {
 	UUID   string `cbor:",omitempty"`
 	// Minor is N in /dev/nvidiaN.
 	Minor int `cbor:",omitempty"`
+	// Number is how CUDA (in PCI order) or ROCm counts its card, in a process that can open them all. It can differ from
+	// the GPU's index in Hardware, which stays as it is while jobs hold GPUs, though another card may have gone.
+	Number int `cbor:",omitempty"`
 	// Vendor is AMD, or empty for NVIDIA.
 	Vendor string `cbor:",omitempty"`
-	// PCI is its address on the bus, and Near lists the CPUs that are closest to it.
+	// PCI is its address on the bus, and Near lists the CPUs that are closest to it, unless all are as close.
 	PCI  string     `cbor:",omitempty"`
 	Near ranges.Set `cbor:",omitempty"`
 	// MIG marks an instance that is part of a card.

@@ -18,6 +18,8 @@ type Readings struct {
 	// GPUs go with Hardware.GPUs. There are none while the driver does not answer.
 	GPUs []GPUReading `cbor:",omitempty"`
 	Jobs []JobReading `cbor:",omitempty"`
+	// GPUTrouble says what is wrong with a GPU driver, and what mends it.
+	GPUTrouble string `cbor:",omitempty"`
 }
 
 // GPUReading is one GPU, or one MIG instance, at a moment. What a device cannot measure is -1.

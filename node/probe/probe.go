@@ -27,9 +27,10 @@ func Hardware() (api.Hardware, error) {
 	if err != nil {
 		return api.Hardware{}, fmt.Errorf("list the CPUs: %w", err)
 	}
-	h := api.Hardware{Memory: forJobs(api.MiB(memory.Total >> 20)), GPUs: nvidia.GPUs()}
+	h := topology(os.DirFS("/sys"), usable)
+	h.Memory, h.GPUs = forJobs(api.MiB(memory.Total>>20)), nvidia.GPUs()
 	h.Arch, h.OS = System()
-	h.Sockets, h.CoresPerSocket, h.ThreadsPerCore = topology(os.DirFS("/sys/devices/system/cpu"), usable)
+	h.Features = append([]string{h.Arch}, processorFeatures()...)
 	return h, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"debug/elf"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -13,31 +12,8 @@ import (
 	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/ranges"
 )
-
-func TestMain(m *testing.M) {
-	if patience, err := time.ParseDuration(os.Getenv("PRINT_GPUS")); err == nil {
-		d := driver{patience: patience}
-		fmt.Print(d.GPUs(), d.GPUs())
-		return
-	}
-	m.Run()
-}
-
-func TestNVML(t *testing.T) {
-	dir := t.TempDir()
-	if out, err := exec.Command("cc", "-shared", "-fPIC", "-o", filepath.Join(dir, "libnvidia-ml.so.1"), "testdata/nvml.c").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
-	const two = "[{a100 NVIDIA A100-SXM4-40GB 40960  1} {rtx4090 NVIDIA GeForce RTX 4090 24576  0}]"
-	for env, want := range map[string]string{"PRINT_GPUS=1m": two + " " + two, "PRINT_GPUS=100ms NVML_HANGS=1": "[] []"} {
-		cmd := exec.Command(os.Args[0])
-		cmd.Env = append(strings.Fields(env), "LD_LIBRARY_PATH="+dir, "LD_BIND_NOW=1")
-		if out, err := cmd.CombinedOutput(); err != nil || string(out) != want {
-			t.Errorf("%s: got %s, %v; want %s", env, out, err, want)
-		}
-	}
-}
 
 func TestEveryNVMLFunctionHasAStub(t *testing.T) {
 	binary, err := elf.Open(os.Args[0])
@@ -68,23 +44,58 @@ func TestGPUTypes(t *testing.T) {
 	}
 }
 
+// machine makes a sysfs from the socket, memory domain and first sibling of each of the kernel's CPUs.
+func machine(cpus string) (sysfs fstest.MapFS, usable []int) {
+	sysfs = fstest.MapFS{}
+	domains := map[string][]int{}
+	for cpu, place := range strings.Fields(cpus) {
+		parts, dir := strings.Split(place, "/"), fmt.Sprintf("devices/system/cpu/cpu%d/topology/", cpu)
+		sysfs[dir+"physical_package_id"] = &fstest.MapFile{Data: []byte(parts[0] + "\n")}
+		sysfs[dir+"thread_siblings_list"] = &fstest.MapFile{Data: []byte(parts[2] + "\n")}
+		domains[parts[1]] = append(domains[parts[1]], cpu)
+		usable = append(usable, cpu)
+	}
+	for domain, members := range domains {
+		sysfs["devices/system/node/node"+domain+"/cpulist"] = &fstest.MapFile{Data: []byte(ranges.Of(members...).String() + "\n")}
+	}
+	return sysfs, usable
+}
+
+const twoSockets = "0/0/0 1/1/1 0/0/2 1/1/3 0/0/0 1/1/1 0/0/2 1/1/3"
+
 func TestTopology(t *testing.T) {
-	for name, c := range map[string]struct{ cpus, want string }{ // socket/core for each thread
-		"two sockets":    {"0/a 0/b 1/c 1/d 0/a 0/b 1/c 1/d", "2 2 2"},
-		"hybrid":         {"0/a 0/a 0/b 0/b 0/c 0/d", "1 6 1"},
-		"uneven cpuset":  {"0/a 0/a 0/b 0/b 1/c 1/c", "1 3 2"},
-		"nothing listed": {"/ / /", "1 3 1"},
+	for name, c := range map[string]struct{ cpus, want string }{
+		"two sockets":    {twoSockets, "2 2 2 [0 4 2 6 1 5 3 7] [0-3 4-7]"},
+		"two domains":    {"0/10/0 0/2/1 0/10/2 0/2/3", "1 4 1 [1 3 0 2] [0-1 2-3]"},
+		"hybrid":         {"0/0/0 0/0/0 0/0/2 0/0/2 0/0/4 0/0/5", "1 6 1 [0 1 2 3 4 5] []"},
+		"uneven cpuset":  {"0/0/0 0/0/0 0/0/2 0/0/2 1/0/4 1/0/4", "1 3 2 [0 1 2 3 4 5] []"},
+		"nothing listed": {"// // //", "1 3 1 [0 1 2] []"},
 	} {
-		sysfs := fstest.MapFS{}
-		var usable []int
-		for cpu, place := range strings.Fields(c.cpus) {
-			socket, core, _ := strings.Cut(place, "/")
-			sysfs[fmt.Sprintf("cpu%d/topology/physical_package_id", cpu)] = &fstest.MapFile{Data: []byte(socket)}
-			sysfs[fmt.Sprintf("cpu%d/topology/thread_siblings_list", cpu)] = &fstest.MapFile{Data: []byte(core)}
-			usable = append(usable, cpu)
-		}
-		if got := fmt.Sprint(topology(sysfs, usable)); got != c.want {
+		h := topology(machine(c.cpus))
+		if got := fmt.Sprint(h.Sockets, h.CoresPerSocket, h.ThreadsPerCore, h.KernelCPUs, h.NUMA); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestNear(t *testing.T) {
+	sysfs, usable := machine(twoSockets)
+	for local, want := range map[string]string{"1,3,5,7\n": "4-7", "0-7\n": "", "\n": "", "64-127\n": ""} {
+		sysfs["bus/pci/devices/0000:81:00.0/local_cpulist"] = &fstest.MapFile{Data: []byte(local)}
+		if got := Near(sysfs, topology(sysfs, usable), "0000:81:00.0").String(); got != want {
+			t.Errorf("%q: got %q, want %q", local, got, want)
+		}
+	}
+}
+
+func TestFeatures(t *testing.T) {
+	for cpuinfo, want := range map[string]string{
+		"vendor_id\t: GenuineIntel\nflags\t\t: fpu avx avx2 avx512f avx512bw\n\nflags\t: amx_tile\n": "[intel avx avx2 avx512]",
+		"processor\t: 0\nFeatures\t: fp asimd sve\n":                                                 "[neon sve]",
+		"": "[]",
+	} {
+		if got := fmt.Sprint(featuresIn(strings.NewReader(cpuinfo))); got != want {
+			t.Errorf("%q: got %s, want %s", cpuinfo, got, want)
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Package version names this release of sitebox.
 package version
 
-// Number is the release.
-const Number = "0.1.0"
+// Number is the release. The linker can set another, with -X.
+var Number = "0.1.0"

@@ -67,7 +67,7 @@ func New(c *console.Console, command Command) *Options { return &Options{c: c, c
 // Table returns the shared options and the command's own, in the order of their names.
 // One of its own takes the place of a shared one that has the same Name.
 func (o *Options) Table(own ...getopt.Option) []getopt.Option {
-	shared := slices.Concat(o.identity(), o.timing(), o.size(), o.placement(), o.inheritance(), o.meaningless(), o.refused(),
+	shared := slices.Concat(o.identity(), o.timing(), o.size(), o.placement(), o.layout(), o.inheritance(), o.meaningless(), o.refused(),
 		o.c.Common(o.variables("CLUSTERS")...))
 	shared = slices.DeleteFunc(shared, func(s getopt.Option) bool {
 		return slices.ContainsFunc(own, func(mine getopt.Option) bool { return mine.Name() == s.Name() })

@@ -7,66 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"sitebox/cli/console"
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
 )
-
-// gpuCount is some GPUs, of one type if kind is set.
-type gpuCount struct {
-	kind  string
-	count int
-}
-
-// parseGPUs reads N, TYPE or TYPE:N.
-func parseGPUs(text string) (gpuCount, error) {
-	if text == "" { // as a template leaves it
-		return gpuCount{}, nil
-	}
-	kind, digits, both := strings.Cut(strings.Replace(text, "=", ":", 1), ":")
-	if !both {
-		kind, digits = "", text
-		if strings.Trim(text, "+-.0123456789") != "" {
-			kind, digits = text, "1"
-		}
-	}
-	count, err := strconv.ParseUint(digits, 10, 20)
-	if err != nil || strings.Contains(text, ",") {
-		return gpuCount{}, fmt.Errorf("%.40q is not N or TYPE:N; a job's GPUs are all of one type, or of any", text)
-	}
-	return gpuCount{kind, int(count)}, nil
-}
-
-// parseGres reads gpu[:TYPE][:N], which may start with gres/ or gres: as Slurm prints it.
-func parseGres(text string) (gpuCount, error) {
-	rest, ok := strings.CutPrefix(strings.TrimPrefix(strings.TrimPrefix(text, "gres/"), "gres:"), "gpu")
-	switch {
-	case text == "" || strings.EqualFold(text, "none"):
-		return gpuCount{}, nil
-	case ok && rest == "":
-		return gpuCount{count: 1}, nil
-	case ok && len(rest) > 1 && (rest[0] == ':' || rest[0] == '='):
-		return parseGPUs(rest[1:])
-	}
-	return gpuCount{}, fmt.Errorf("%.40q is not gpu[:TYPE][:N]; GPUs are the only generic resource", text)
-}
-
-// SetGres changes a job's GPUs on each node to what --gres would ask for.
-func SetGres(need *api.Need, text string) error {
-	gres, err := parseGres(text)
-	if err != nil {
-		return invalidGres(err)
-	}
-	need.GPUsPerNode, need.GresSpelling = gres.count, gres.count > 0
-	if gres.kind != "" || need.GPUs+need.GPUsPerTask == 0 {
-		need.GPUType = gres.kind
-	}
-	return nil
-}
-
-func invalidGres(cause error) error {
-	return console.Hinted("Invalid generic resource (gres) specification", "%v", cause)
-}
 
 func (o *Options) setPerTask(list string) error {
 	for _, entry := range getopt.Split(list) {
@@ -74,7 +17,11 @@ func (o *Options) setPerTask(list string) error {
 		if count, ok := strings.CutPrefix(strings.Replace(entry, ":", "=", 1), "cpu="); ok {
 			err = getopt.Int(&o.Spec.Need.CPUsPerTask, 1)(count)
 		} else {
-			o.gpusPerTask, err = parseGres(entry)
+			var g gres
+			if g, err = parseGres(entry); g.memory > 0 || g.counted != nil {
+				err = fmt.Errorf("%.40q is neither cpu=N nor gres/gpu=N: --gres asks for the rest, for each node", entry)
+			}
+			o.gpusPerTask = g.gpus
 		}
 		if err != nil {
 			return err
@@ -103,15 +50,15 @@ func (o *Options) Need() (api.Need, error) {
 }
 
 func (o *Options) addGPUs(need *api.Need) error {
-	gres, err := parseGres(o.gres)
+	g, err := parseGres(o.gres)
 	if err != nil {
 		return err
 	}
-	if o.gres != "" || o.gpus.count+o.gpusPerTask.count+o.gpusPerNode.count > 0 { // or else those of #PBS lines stand
-		need.GPUs, need.GPUsPerTask, need.GPUsPerNode = o.gpus.count, o.gpusPerTask.count, cmp.Or(gres.count, o.gpusPerNode.count)
+	if o.NoGres || strings.Contains(o.gres+":", "gpu:") || g.gpus.count+o.gpus.count+o.gpusPerTask.count+o.gpusPerNode.count > 0 { // or else those of #PBS lines stand
+		need.GPUs, need.GPUsPerTask, need.GPUsPerNode = o.gpus.count, o.gpusPerTask.count, cmp.Or(g.gpus.count, o.gpusPerNode.count)
 	}
-	need.GresSpelling = gres.count > 0
-	for _, asked := range []gpuCount{gres, o.gpus, o.gpusPerNode, o.gpusPerTask} {
+	need.GresSpelling, need.GPUMemory, need.Resources = g.gpus.count > 0, g.memory, strings.Join(g.counted, ",")
+	for _, asked := range []gpuCount{g.gpus, {g.memoryKind, int(g.memory)}, o.gpus, o.gpusPerNode, o.gpusPerTask} {
 		if asked.count == 0 || asked.kind == "" {
 			continue
 		}

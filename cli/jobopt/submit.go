@@ -31,7 +31,7 @@ func (o *Options) Submission(args []string) (api.Submission, error) {
 	if spec.SubmitDir, err = unix.Getwd(); err != nil {
 		return api.Submission{}, fmt.Errorf("cannot tell the current directory, which may have been removed: %w", err)
 	}
-	spec.WorkDir = Absolute(spec.SubmitDir, spec.WorkDir)
+	spec.DirChosen, spec.WorkDir = spec.WorkDir != "", Absolute(spec.SubmitDir, spec.WorkDir)
 	spec.Interactive = o.command != Sbatch
 	spec.SubmitHost, _ = os.Hostname()
 	spec.SubmitLine = Shorten(strings.Join(append([]string{o.c.Name}, o.masked(args)...), " "))

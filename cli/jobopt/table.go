@@ -69,11 +69,12 @@ func (o *Options) size() []getopt.Option {
 		o.memory("--mem=SIZE", "memory on each node, in megabytes or with K, M, G or T; 0 is all of it", api.PerNode, "MEM_PER_NODE"),
 		o.memory("--mem-per-cpu=SIZE", "memory for each CPU", api.PerCPU, "MEM_PER_CPU"),
 		o.memory("--mem-per-gpu=SIZE", "memory for each GPU", api.PerGPU, "MEM_PER_GPU"),
-		o.strict("--tmp=SIZE", "the least scratch disk that each node must have", getopt.Parsed(&n.TmpDisk, units.ParseMemory)),
+		o.strict("--tmp=SIZE", "room in TMPDIR on each node", getopt.Parsed(&n.TmpDisk, units.ParseMemory)),
 		o.option("-G --gpus=[TYPE:]N", "GPUs for the whole job", getopt.Parsed(&o.gpus, parseGPUs), "GPUS"),
 		o.option("--gpus-per-node=[TYPE:]N", "GPUs on each node", getopt.Parsed(&o.gpusPerNode, parseGPUs), "GPUS_PER_NODE"),
 		o.option("--gpus-per-task=[TYPE:]N", "GPUs for each task", getopt.Parsed(&o.gpusPerTask, parseGPUs), "GPUS_PER_TASK"),
-		o.option("--gres=gpu[:TYPE][:N]", "GPUs on each node, or none", func(value string) error {
+		o.option("--gres=LIST", "for each node: gpu[:TYPE][:N]; gpumem[:TYPE]:SIZE, a share of one GPU or the least size of whole ones; "+
+			"NAME[:N] of a counted resource; or none", func(value string) error {
 			o.gres, o.NoGres = value, strings.EqualFold(value, "none")
 			return nil
 		}, "GRES"),
@@ -90,6 +91,7 @@ func (o *Options) placement() []getopt.Option {
 			n.Constraint = strings.ReplaceAll(value, ",", "&")
 			return nil
 		}, "CONSTRAINT"),
+		o.option("--reservation=NAME", "run within this reservation", getopt.String(&n.Reservation), "RESERVATION"),
 		o.option("-w --nodelist=LIST", "nodes that the job must have, or the path of a file of them", getopt.Parsed(&n.Nodes, Hosts)),
 		o.option("-F --nodefile=FILE", "a file of nodes that the job must have", getopt.Parsed(&n.Nodes, hostFile)),
 		o.option("-x --exclude=LIST", "nodes to keep off, or the path of a file of them", getopt.Parsed(&n.Exclude, Hosts)),
@@ -135,38 +137,27 @@ func (o *Options) ignore(spec, why string, variable ...string) getopt.Option {
 // meaningless is the options that scripts carry from larger clusters, and that a job can do without.
 func (o *Options) meaningless() []getopt.Option {
 	const (
-		cores   = "jobs get whole cores, on any socket"
-		binding = "tasks are not bound within what their job holds"
-		clocks  = "clock rates are left to the machine"
+		clocks  = "only --cpu-freq sets a clock rate"
 		network = "the network has no known layout"
 	)
 	return []getopt.Option{
 		o.ignore("--acctg-freq=INTERVAL", "usage is not sampled"),
 		o.ignore("--contiguous", network),
 		o.ignore("-S --core-spec=N", "no cores are set aside"),
-		o.ignore("--cores-per-socket=N", cores),
-		o.ignore("--cpu-freq=RANGE", clocks),
 		o.ignore("--delay-boot=MINUTES", "nodes are not rebooted for jobs"),
 		o.ignore("--extra=TEXT", "only --comment and --wckey are kept"),
-		o.ignore("-B --extra-node-info=S[:C[:T]]", cores),
-		o.ignore("--gpu-bind=TYPE", binding, "GPU_BIND"),
 		o.ignore("--gpu-freq=RATE", clocks, "GPU_FREQ"),
-		o.ignore("--gres-flags=FLAGS", binding),
-		o.ignore("--hint=TYPE", cores, "HINT"),
+		o.ignore("--gres-flags=FLAGS", "cores near a job's GPUs are always preferred, and never required"),
 		o.ignore("--mcs-label=LABEL", "there are no security categories"),
-		o.ignore("--mem-bind=TYPE", binding, "MEM_BIND"),
+		o.ignore("--mem-bind=TYPE", "the kernel takes memory from near a task's cores", "MEM_BIND"),
 		o.ignore("--network=TYPE", network),
 		o.ignore("-k --no-kill[=off]", "a job ends, or is requeued, when it loses a node"),
-		o.ignore("--ntasks-per-core=N", cores, "NTASKS_PER_CORE"),
-		o.ignore("--ntasks-per-socket=N", cores, "NTASKS_PER_SOCKET"),
 		o.ignore("--power=FLAGS", clocks),
 		o.ignore("--prefer=EXPRESSION", "nodes are picked by --constraint alone"),
 		o.ignore("--profile=TYPE", "usage is not sampled"),
-		o.ignore("--sockets-per-node=N", cores),
 		o.ignore("--switches=N[@TIME]", network),
 		o.ignore("--thread-spec=N", "no cores are set aside"),
-		o.ignore("--threads-per-core=N", cores, "THREADS_PER_CORE"),
-		o.ignore("--tres-bind=TYPE", binding),
+		o.ignore("--tres-bind=TYPE", "--gpu-bind binds tasks to GPUs"),
 		o.ignore("--wait-all-nodes=0|1", "a job starts only on nodes that are up"),
 	}
 }
@@ -187,7 +178,6 @@ func (o *Options) refused() []getopt.Option {
 		getopt.Refuse("--gid=GROUP", identity),
 		getopt.Refuse("--gpus-per-socket=N", "use --gpus-per-node"),
 		getopt.Refuse("--reboot", "nodes are not rebooted for jobs"),
-		getopt.Refuse("--reservation=NAME", "there are no reservations").Env(o.variables("RESERVATION")...),
 		getopt.Refuse("--uid=USER", identity),
 	}
 }

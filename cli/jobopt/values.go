@@ -100,7 +100,7 @@ func (o *Options) setMailTypes(list string) (err error) {
 	return err
 }
 
-// parseWarning reads [R][B][:]SIGNAL[@SECONDS]. R concerns reservations, and changes nothing.
+// parseWarning reads [R][B][:]SIGNAL[@SECONDS]. R changes nothing, since no job overlaps a reservation that it is not in.
 func parseWarning(text string) (api.Warning, error) {
 	w := api.Warning{Before: time.Minute}
 	if flags, rest, ok := strings.Cut(strings.ToUpper(text), ":"); ok && strings.Trim(flags, "RB") == "" {

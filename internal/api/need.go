@@ -49,7 +49,20 @@ type Need struct {
 	// ThreadsPerCore is how many threads of each core the job uses. It holds the others too.
 	ThreadsPerCore int    `cbor:"26,keyasint,omitempty"`
 	Reservation    string `cbor:"27,keyasint,omitempty"`
+	// TasksPerCore is the most on one core.
+	TasksPerCore int `cbor:"50,keyasint,omitempty"`
+	// SpreadCores takes cores from all of a node's memory domains, and not from as few as will do.
+	SpreadCores bool `cbor:"51,keyasint,omitempty"`
+	// Sockets and CoresPerSocket are the least that each node must have.
+	Sockets        int `cbor:"52,keyasint,omitempty"`
+	CoresPerSocket int `cbor:"53,keyasint,omitempty"`
 }
+
+// WholeGPUs reports whether the job asks for GPUs of its own.
+func (n *Need) WholeGPUs() bool { return n.GPUs+n.GPUsPerNode+n.GPUsPerTask > 0 }
+
+// SharesGPU reports whether the job asks for part of a GPU.
+func (n *Need) SharesGPU() bool { return n.GPUMemory > 0 && !n.WholeGPUs() }
 
 // Per is what an amount of memory is counted for.
 type Per uint8

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/clock"
 	"sitebox/internal/notify"
 	"sitebox/internal/wire"
 	"sitebox/sched/plan"
@@ -59,7 +60,7 @@ func (l *leader) run() {
 	loops.Wait()
 }
 
-func now() api.Time { return api.At(time.Now()) }
+func now() api.Time { return api.At(clock.Now()) }
 
 // notice wakes whoever a command concerns. It never blocks.
 func (l *leader) notice(effects *state.Effects) {
@@ -138,10 +139,10 @@ func (l *leader) keepPlanning() {
 		}
 		sleep := time.Minute // at most, since the wall clock may be set meanwhile
 		if result.Wake != 0 {
-			sleep = min(sleep, time.Until(result.Wake.Std()))
+			sleep = min(sleep, clock.Until(result.Wake.Std()))
 		}
 		if expiry != 0 {
-			sleep = min(sleep, time.Until(expiry.Std())+expirySlack)
+			sleep = min(sleep, clock.Until(expiry.Std())+expirySlack)
 		}
 		select {
 		case <-l.ctx.Done():

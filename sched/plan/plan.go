@@ -67,6 +67,7 @@ type Partition struct {
 
 // Holding is what one job holds, and when its time limit takes it back.
 type Holding struct {
+	Job      *api.Job
 	Shares   []api.Share
 	Licenses map[string]int
 	Until    api.Time
@@ -105,8 +106,10 @@ type Start struct {
 // Wait says why the jobs of a class wait.
 type Wait struct {
 	// First is the job whose turn is next. Reason, Start and Where are about it.
-	First     api.JobID
-	Reason    string
+	First  api.JobID
+	Reason string
+	// Detail puts a reason of policy into a sentence, with its figures.
+	Detail    string
 	Start     api.Time
 	Where     []string
 	Partition string

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"sitebox/internal/api"
-	"sitebox/internal/hostlist"
-	"sitebox/internal/settings"
 	"sitebox/sched/plan"
 )
 
@@ -16,6 +14,7 @@ import (
 type classKey struct {
 	need            api.Need
 	user, userNode  string
+	account, qos    string
 	partitions      string
 	limit, least    time.Duration
 	begin, deadline api.Time
@@ -26,6 +25,8 @@ func classOf(r *record) classKey {
 	key := classKey{
 		need:       r.Spec.Need,
 		user:       r.User.Name,
+		account:    r.Spec.Account,
+		qos:        r.Spec.QOS,
 		partitions: strings.Join(r.Spec.Partitions, ","),
 		limit:      r.Spec.TimeLimit,
 		least:      r.Spec.TimeMin,
@@ -93,59 +94,6 @@ func (s *State) queue() []plan.Queue {
 		queue = append(queue, plan.Queue{Class: class, Room: room})
 	}
 	return queue
-}
-
-// site describes the nodes and partitions, with nothing running.
-func (s *State) site() *plan.Site {
-	config := &s.Config.Settings
-	site := &plan.Site{Licenses: config.Licenses, Nodes: make([]plan.Node, len(s.nodeOrder))}
-	for i, n := range s.nodeOrder {
-		site.Nodes[i] = plan.Node{Node: &n.Node, Modules: n.Modules}
-	}
-	for i := range config.Partitions {
-		p := &config.Partitions[i]
-		site.Partitions = append(site.Partitions, plan.Partition{Partition: p, Members: s.members(p)})
-	}
-	return site
-}
-
-func (s *State) busySite(responding func(node string) bool) *plan.Site {
-	site := s.site()
-	for i, n := range s.nodeOrder {
-		site.Nodes[i].Up = n.inService() && responding(n.Name)
-	}
-	for _, r := range s.running {
-		h := plan.Holding{Shares: r.Shares, Licenses: r.licenses()}
-		if r.active() {
-			h.Until = plan.End(r.Started.Add(r.SuspendedFor), r.TimeLimit)
-		}
-		if len(r.Busy) < len(r.Shares) {
-			h.Shares = slices.DeleteFunc(slices.Clone(r.Shares), func(share api.Share) bool { return !slices.Contains(r.Busy, share.Node) })
-		}
-		site.Running = append(site.Running, h)
-	}
-	return site
-}
-
-func (n *node) inService() bool {
-	return !n.Drain && !n.Down && n.LostAt == 0 && n.Fault == "" && len(n.Condition.Closures) == 0
-}
-
-// members returns a partition's nodes, as indices into nodeOrder.
-func (s *State) members(p *settings.Partition) (indices []int) {
-	named := map[string]bool{}
-	if p.Nodes != settings.AllNodes {
-		names, _ := hostlist.Expand(p.Nodes) // checked when it was set
-		for _, name := range names {
-			named[name] = true
-		}
-	}
-	for i, n := range s.nodeOrder {
-		if p.Nodes == settings.AllNodes || named[n.Name] {
-			indices = append(indices, i)
-		}
-	}
-	return indices
 }
 
 // partitionsOf returns the partition that a job runs in, or those that it waits in.

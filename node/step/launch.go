@@ -12,6 +12,7 @@ import (
 	"sitebox/internal/jobenv"
 	"sitebox/internal/ranges"
 	"sitebox/modules"
+	"sitebox/node/fabric"
 	"sitebox/node/supervisor"
 )
 
@@ -74,7 +75,7 @@ func (h *host) stepEnv(spec *api.Tasks) []string {
 	if h.Layout.Step != api.InteractiveStep {
 		v.Add(h.part().CPUs.Len(), "SLURM_CPUS_ON_NODE")
 	}
-	return jobenv.Set(h.Local.Apply(spec.Context.Env), slices.Concat(spec.Variables, v)...)
+	return jobenv.Set(fabric.Yield(h.Local.Apply(spec.Context.Env)), slices.Concat(spec.Variables, v)...)
 }
 
 // taskEnv adds what is one task's own: its place, and its GPUs.

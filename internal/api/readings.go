@@ -15,23 +15,30 @@ type Readings struct {
 	// Now is by the node's clock.
 	Now  Time
 	Load Load
-	// GPUs go with Hardware.GPUs. There are none while the driver does not answer.
+	// GPUs go with Hardware.GPUs. One that does not answer is [Unmeasured].
 	GPUs []GPUReading `cbor:",omitempty"`
 	Jobs []JobReading `cbor:",omitempty"`
-	// GPUTrouble says what is wrong with a GPU driver, and what mends it.
-	GPUTrouble string `cbor:",omitempty"`
+	// Driver is the release of the GPUs' driver, if it tells one. DriverTrouble says what is wrong with it, and what mends that.
+	Driver        string `cbor:",omitempty"`
+	DriverTrouble string `cbor:",omitempty"`
 }
 
 // GPUReading is one GPU, or one MIG instance, at a moment. What a device cannot measure is -1.
 type GPUReading struct {
 	// Load is in percent, Heat in degrees Celsius, and Power in watts.
 	Load, Heat, Power int
-	Memory            MiB
+	// Memory is what is in use.
+	Memory MiB
 	// Energy counts joules from some earlier moment.
 	Energy    int64
 	Processes []GPUProcess `cbor:",omitempty"`
 	// Idle is how long jobs have held it without using it.
 	Idle time.Duration `cbor:",omitempty"`
+}
+
+// Unmeasured is the reading of a GPU that tells nothing.
+func Unmeasured() GPUReading {
+	return GPUReading{Load: -1, Heat: -1, Power: -1, Memory: -1, Energy: -1}
 }
 
 // GPUProcess is a process that has a GPU open.

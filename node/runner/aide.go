@@ -2,12 +2,14 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"sitebox/internal/api"
 	"sitebox/internal/jobenv"
 	"sitebox/node/account"
 	"sitebox/node/supervisor"
+	"sitebox/scratch"
 )
 
 // Guest is one attempt of a job on this node, as the other parts of the agent see it.
@@ -18,7 +20,11 @@ type Guest struct {
 	// First means that this is the job's first node, where its script runs.
 	First   bool
 	Account account.Account
-	TmpDir  string
+	// TmpDir is its directory in Area.
+	TmpDir string
+	Area   *scratch.Area
+	// CanMount says whether a Setting may have Binds.
+	CanMount bool
 	// PIDs lists its processes, at the time of the call.
 	PIDs func() []int
 }
@@ -30,7 +36,14 @@ type Setting struct {
 	// Binds and Env are added to those of every process of the job.
 	Binds []supervisor.Bind
 	Env   []string
+	// Offered is Env that gives way to the user's own.
+	Offered []string
+	// TmpDir is the path by which they know the Guest's.
+	TmpDir string
 }
+
+// ErrUnfit, in an error from Before, means that the job should be tried on another node. The aide keeps it off this one.
+var ErrUnfit = errors.New("the node is unfit")
 
 // An Aide has work to do around each job, on each of its nodes. Either function may be nil. Both may
 // take long, and must return when ctx ends. An agent that is killed amid one calls it again.
@@ -44,7 +57,10 @@ type Aide struct {
 }
 
 func (j *job) guest(order *api.Job) Guest {
-	return Guest{Job: *order, Name: j.name, First: j.first, Account: j.Account, TmpDir: j.Local.TmpDir, PIDs: j.pids}
+	return Guest{
+		Job: *order, Name: j.name, First: j.first, Account: j.Account,
+		TmpDir: j.r.scratch.Path(j.name), Area: j.r.scratch, CanMount: j.r.canMount, PIDs: j.pids,
+	}
 }
 
 // Guests lists the jobs that have started here and not ended.
@@ -82,7 +98,7 @@ func (j *job) sentence() *verdict {
 
 // arrange lets the aides prepare for the job.
 func (j *job) arrange() (Setting, error) {
-	s := Setting{Dir: j.Job.Spec.WorkDir}
+	s := Setting{Dir: j.Job.Spec.WorkDir, TmpDir: j.Local.TmpDir}
 	s.Stdin, s.Stdout, s.Stderr = jobenv.Streams(&j.Job)
 	err := j.interruptibly(func(ctx context.Context) error {
 		for _, aide := range j.r.cfg.Aides {
@@ -96,6 +112,7 @@ func (j *job) arrange() (Setting, error) {
 		return nil
 	})
 	j.Stderr, j.Binds, j.Local.Fixed = s.Stderr, append(j.Binds, s.Binds...), append(j.Local.Fixed, s.Env...)
+	j.Local.TmpDir, j.Local.Offered = s.TmpDir, append(j.Local.Offered, s.Offered...)
 	return s, err
 }
 

@@ -55,6 +55,9 @@ func (j *job) start(launch *api.Launch) error {
 // own files, so a failed system call is the node's, unless it concerns whose those files are:
 // one user must not be able to take every node out of service.
 func blame(err error) api.Cause {
+	if errors.Is(err, ErrUnfit) {
+		return api.Lost
+	}
 	_, system := errors.AsType[syscall.Errno](err)
 	if path, ok := errors.AsType[*fs.PathError](err); !system || ok && path.Op == "lchown" {
 		return api.NeverStarted

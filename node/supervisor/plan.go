@@ -41,7 +41,7 @@ type Plan struct {
 	PIDVariable string
 }
 
-// Bind shows the file From in place of To.
+// Bind shows From, a file or a directory with all that is mounted in it, in place of To.
 type Bind struct{ From, To string }
 
 // instructions is a plan in the form that supervisor.c follows.

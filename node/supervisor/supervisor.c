@@ -96,7 +96,7 @@ static void follow(char *plan) {
 		case 't': result = ioctl(0, TIOCSCTTY, 0); break;
 		case 'n': result = unshare(CLONE_NEWNS) ? -1 : mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL); break;
 		case 'f': source = operand; break;
-		case 'b': result = mount(source, operand, NULL, MS_BIND, NULL); break;
+		case 'b': result = mount(source, operand, NULL, MS_BIND | MS_REC, NULL); break;
 		case 'm': umask(atoi(operand)); outcome = "failed"; break; // the machine has done its part
 		case 'u': result = become(operand); break;
 		case 'd': result = chdir(operand); break;

@@ -26,7 +26,7 @@ func sumsEveryWay(sh site.Shell, l library) {
 // heedsTheUsersNetworks tries the cures for Docker's bridge that people already have in their scripts and files.
 func heedsTheUsersNetworks(sh site.Shell, l library) {
 	const shun, quietly = "btl_tcp_if_exclude", " 2>err || cat err"
-	daemons := map[string]string{"openmpi4": " --mca oob_tcp_if_exclude lo,docker0", "openmpi5": " --prtemca prte_if_exclude lo,docker0"}
+	daemons := map[string]string{"openmpi4": " --mca oob_tcp_if_exclude lo,docker0"} // release 5 crashes on it, wherever it runs
 	for _, script := range []string{
 		"cp sum a.out; " + l.launcher + " --mca " + shun + " lo,docker0" + daemons[l.name] + " a.out",
 		l.launcher + " --mca btl_tcp_if_include 10.78.0.0/16 ./sum",

@@ -4,9 +4,9 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/clock"
 	"sitebox/internal/wire"
 	"sitebox/node/probe"
 )
@@ -33,7 +33,7 @@ func (a *agent) setClosure(c api.Closure) {
 			}
 		}
 		if c.Since == 0 {
-			c.Since = api.At(time.Now())
+			c.Since = api.At(clock.Now())
 		}
 		if c.Reason != "" {
 			at := len(kept)
@@ -47,5 +47,5 @@ func (a *agent) setClosure(c api.Closure) {
 }
 
 func (a *agent) readings(context.Context, wire.Request, wire.None) (api.Readings, error) {
-	return api.Readings{Description: a.currentDescription(), Now: api.At(time.Now()), Load: probe.Load()}, nil
+	return api.Readings{Description: a.currentDescription(), Now: api.At(clock.Now()), Load: probe.Load()}, nil
 }

@@ -40,6 +40,7 @@ func (s *Settings) Check() error {
 		unless(s.MaxJobsPerUser >= 1, "max_jobs_per_user must be at least 1"),
 		unless(s.QsubDialect == "pbs" || s.QsubDialect == "sge", "qsub_dialect must be pbs or sge, not %q", s.QsubDialect),
 		unless(len(s.Partitions) > 0, "there must be at least one [[partition]]"),
+		s.Mail.check(),
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Licenses)) {
 		errs = append(errs, CheckName("licence", name), unless(s.Licenses[name] >= 0, "there cannot be %d of the licence %s", s.Licenses[name], name))

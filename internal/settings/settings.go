@@ -23,6 +23,7 @@ type Settings struct {
 	QsubDialect string `toml:"qsub_dialect" comment:"What qstat speaks, and qsub where a script has no directives: pbs or sge."`
 
 	Licenses   map[string]int `toml:"licenses,inline" comment:"Things counted across the cluster, such as { matlab = 2 }."`
+	Mail       Mail           `toml:"mail"`
 	Partitions []Partition    `toml:"partition"`
 }
 

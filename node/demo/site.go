@@ -39,6 +39,7 @@ func classroom() settings.Settings {
 	const day = settings.Span(24 * time.Hour)
 	s := settings.Default("classroom")
 	s.MemoryPerCPU, s.KillWait, s.Licenses = 500, settings.Span(2*time.Second), map[string]int{"matlab": 2}
+	s.Mail.Sendmail = settings.NoSendmail // a script that is only being tried out writes to nobody
 	s.Partitions = []settings.Partition{
 		{Name: "ps", Default: true, Nodes: settings.AllNodes, MaxTime: 7 * day, State: settings.Up},
 		{Name: "pg", Nodes: "n3", MaxTime: day, State: settings.Up},

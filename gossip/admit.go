@@ -37,6 +37,8 @@ type Application struct {
 	SubmitOnly bool
 	// Owner is the user whose agent it will be.
 	Owner string
+	// Replace allows the machine to take the name of a member that is off.
+	Replace bool `cbor:",omitempty"`
 	// CheckOnly asks whether the token, name and owner would do, and changes nothing.
 	CheckOnly bool
 }

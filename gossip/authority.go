@@ -29,8 +29,10 @@ type Authority struct {
 	// Key signs certificates, and CA is its own.
 	Key Key
 	CA  []byte
-	// GossipKey seals packets, and TokenKey signs tokens.
+	// GossipKey seals the packets by which members find each other, and TokenKey signs tokens.
 	GossipKey, TokenKey []byte
+	// Vouchers sign certificates too, the latest first.
+	Vouchers []Key `cbor:",omitempty"`
 }
 
 // NewAuthority makes the secrets of a new cluster.
@@ -85,6 +87,8 @@ func (a Authority) Check(app Application, now time.Time) error {
 		return err
 	case t.Cluster != fingerprint(a.CA):
 		return wire.Errorf(wire.Denied, "the token is for another cluster").Hintf(newTokenHint)
+	case !t.SignedBy(a.TokenKey) && len(a.Vouchers) > 0:
+		return wire.Errorf(wire.Denied, "the token is wrong, or was made before a node was removed").Hintf(newTokenHint)
 	case !t.SignedBy(a.TokenKey):
 		return wire.Errorf(wire.Denied, "the token is wrong: this cluster did not issue it").Hintf(newTokenHint)
 	case now.After(t.Expires):
@@ -113,7 +117,9 @@ func (a Authority) Certify(peer api.Peer) (Credentials, error) {
 	if err != nil {
 		return Credentials{}, fmt.Errorf("read the cluster's certificate: %w", err)
 	}
-	cert, err := x509.CreateCertificate(rand.Reader, template(peer.Name, peer.Serial), ca, ed25519.PublicKey(peer.Key), a.Key.private())
+	wanted := template(peer.Name, peer.Serial)
+	wanted.ExtraExtensions = a.vouch(peer)
+	cert, err := x509.CreateCertificate(rand.Reader, wanted, ca, ed25519.PublicKey(peer.Key), a.Key.private())
 	if err != nil {
 		return Credentials{}, fmt.Errorf("certify %s: %w", peer.Name, err)
 	}

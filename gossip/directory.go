@@ -65,6 +65,7 @@ type directory struct {
 
 	mu        sync.Mutex
 	serial    uint64 // the roster's
+	voucher   []byte // the roster's
 	peers     map[string]*peer
 	own       *peer           // peers[self]
 	local     []iface.Address // this machine's addresses
@@ -140,7 +141,7 @@ func (d *directory) setRoster(r api.Roster) {
 		}
 		p.listed = nil
 	}
-	d.serial = r.Serial
+	d.serial, d.voucher = r.Serial, r.Voucher
 	for _, listed := range r.Peers {
 		d.find(listed.Name).listed = &listed
 	}
@@ -162,7 +163,7 @@ func (d *directory) setRoster(r api.Roster) {
 	}
 }
 
-// admits reports whether a certificate is good, by the rule of [api.Roster].
+// admits reports whether a name and serial are good, by the rule of [api.Roster].
 func (d *directory) admits(h holder) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()

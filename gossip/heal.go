@@ -29,7 +29,16 @@ const (
 func (m *Mesh) seal(kind packet.Kind, body []byte) []byte {
 	from := m.self
 	from.Edition = m.directory.spreadEdition()
-	return m.cipher.Seal(packet.Sealed{Kind: kind, From: from, Body: body})
+	return m.cipherFor(kind).Seal(packet.Sealed{Kind: kind, From: from, Body: body})
+}
+
+// cipherFor returns the roster's key for gossip itself. Members find each other by
+// the cluster's first key, which one that has been off for years still has.
+func (m *Mesh) cipherFor(kind packet.Kind) packet.Cipher {
+	if latest := m.latestCipher.Load(); kind == packet.Gossip && latest != nil {
+		return *latest
+	}
+	return m.cipher
 }
 
 // receive takes a packet from the port.
@@ -41,16 +50,22 @@ func (m *Mesh) receive(b []byte, from netip.AddrPort) {
 		case packet.Probe:
 			m.probes.arrived(word)
 		}
-	} else if p, ok := m.cipher.Open(b); ok && m.directory.admits(holder{p.From.Name, p.From.Serial}) {
+	} else if p, ok := m.cipherFor(packet.KindOf(b)).Open(b); ok {
 		m.receiveSealed(p, from)
 	}
 }
 
 func (m *Mesh) receiveSealed(p packet.Sealed, from netip.AddrPort) {
-	if p.From.Name == m.self.Name {
-		if p.From.Run != m.self.Run {
-			m.complain.warn("another machine is using this node's name", "address", from)
+	switch {
+	case p.From.Run == m.self.Run:
+		return
+	case !m.directory.admits(holder{p.From.Name, p.From.Serial}):
+		if p.Kind != packet.Dropped {
+			m.port.Send(m.seal(packet.Dropped, nil), from)
 		}
+		return
+	case p.Kind == packet.Dropped || p.From.Name == m.self.Name:
+		offer(m.suspicions, from)
 		return
 	}
 	m.directory.reachedAt(p.From.Name, from)

@@ -23,9 +23,9 @@ const maxJoinAnswer = 16 << 20
 
 // JoinConfig describes a machine that wants to join.
 type JoinConfig struct {
-	Token, Name, Owner string
-	Key                Key
-	SubmitOnly         bool
+	Token, Name, Owner  string
+	Key                 Key
+	SubmitOnly, Replace bool
 	// Via names members on other subnets, each as host or host:port.
 	Via []string
 	// Address and Port are those that the node's [Config] will have.
@@ -112,7 +112,7 @@ func (j *joiner) apply(ctx context.Context, c *tls.Conn) (Admission, error) {
 	member := Member{Name: holderOf(c.ConnectionState().PeerCertificates[0]).name, Address: remote}
 	j.progress("found %s at %s", member.Name, remote)
 
-	app := Application{Proof: []byte(j.token.String()), Name: j.Name, Key: j.Key.Public(), SubmitOnly: j.SubmitOnly, Owner: j.Owner}
+	app := Application{Proof: []byte(j.token.String()), Name: j.Name, Key: j.Key.Public(), SubmitOnly: j.SubmitOnly, Owner: j.Owner, Replace: j.Replace}
 	checked, err := ask[joinChecked](c, joinRequest{version, app, j.port.Number(), j.nonce})
 	if err != nil {
 		return Admission{}, err

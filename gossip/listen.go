@@ -34,7 +34,7 @@ func (m *Mesh) Listen(p Protocol) net.Listener {
 // that a Mesh accepted or dialled, and "" for any other connection.
 func PeerName(c net.Conn) string {
 	if c, ok := c.(*conn); ok {
-		return c.peer.name
+		return holderOf(c.peer).name
 	}
 	return ""
 }
@@ -49,15 +49,19 @@ func (m *Mesh) accept(raw net.Conn) {
 		c := tls.Server(raw, &tls.Config{GetConfigForClient: m.serverConfig})
 		_ = raw.SetDeadline(time.Now().Add(handshakeTimeout))
 		if err := c.Handshake(); err != nil {
-			if errors.Is(err, errRemoved) {
+			if errors.Is(err, errStranger) {
 				m.complain.warn("refused a connection", "from", raw.RemoteAddr(), "error", err)
 			}
 			raw.Close()
 			return
 		}
 		p := Protocol(c.ConnectionState().NegotiatedProtocol)
-		if p == joinProtocol {
+		switch p {
+		case joinProtocol:
 			m.serveJoin(ctx, c)
+			return
+		case inquiryProtocol:
+			m.testify(c)
 			return
 		}
 		m.streams.dropPending(raw)
@@ -68,7 +72,7 @@ func (m *Mesh) accept(raw net.Conn) {
 	})
 }
 
-// serverConfig demands a member's certificate for every protocol but joining.
+// serverConfig demands a member's certificate for every protocol but joining and inquiries.
 func (m *Mesh) serverConfig(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	if len(hello.SupportedProtos) != 1 {
 		return nil, errors.New("not a sitebox connection")
@@ -76,39 +80,42 @@ func (m *Mesh) serverConfig(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	p := Protocol(hello.SupportedProtos[0])
 	config := tlsConfig(p, func(chain []*x509.Certificate) error {
 		_, err := m.verify(chain)
+		if p == inquiryProtocol && errors.Is(err, errStranger) {
+			return nil
+		}
 		return err
 	})
 	config.Certificates, config.ClientAuth = []tls.Certificate{m.cert}, tls.RequireAnyClientCert
 	switch {
 	case p == joinProtocol && m.admit != nil:
 		config.ClientAuth, config.VerifyConnection = tls.NoClientCert, nil
-	case m.streams.listener(p) == nil:
+	case p != inquiryProtocol && m.streams.listener(p) == nil:
 		// Offering another protocol has TLS tell the caller that this one is not served.
 		config.NextProtos = []string{string(gossipProtocol)}
 	}
 	return config, nil
 }
 
-var errRemoved = errors.New("is no longer a member")
+var errStranger = errors.New("is no longer a member")
 
 // verify checks that a chain is that of a present member.
 func (m *Mesh) verify(chain []*x509.Certificate) (holder, error) {
 	h, err := verify(chain, m.cluster)
-	if err == nil && !m.directory.admits(h) {
-		err = fmt.Errorf("%s (certificate %d) %w", h.name, h.serial, errRemoved)
+	if err == nil && !m.directory.accepts(chain[0]) {
+		err = fmt.Errorf("%s (certificate %d) %w", h.name, h.serial, errStranger)
 	}
 	return h, err
 }
 
 // adopt takes charge of a member's connection, or closes it.
 func (m *Mesh) adopt(c *tls.Conn) (net.Conn, error) {
-	adopted := &conn{Conn: c, peer: holderOf(c.ConnectionState().PeerCertificates[0]), streams: m.streams}
+	adopted := &conn{Conn: c, peer: c.ConnectionState().PeerCertificates[0], streams: m.streams}
 	// The roster is asked again since it may have changed before the connection could be cut.
-	if !m.streams.add(adopted) || !m.directory.admits(adopted.peer) {
+	if !m.streams.add(adopted) || !m.directory.accepts(adopted.peer) {
 		adopted.Close()
 		return nil, net.ErrClosed
 	}
-	if local, _ := port.Ends(c); m.directory.connected(adopted.peer.name, local.Addr()) {
+	if local, _ := port.Ends(c); m.directory.connected(PeerName(adopted), local.Addr()) {
 		m.cardChanged.raise()
 	}
 	return adopted, nil

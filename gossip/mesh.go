@@ -15,11 +15,13 @@ package gossip
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -59,10 +61,13 @@ type Mesh struct {
 	cluster token.Fingerprint
 	cert    tls.Certificate
 	cipher  packet.Cipher
+	opened  time.Time
 	admit   func(context.Context, Application) (Admission, error)
 	log     *slog.Logger
 	// complain logs what other machines can cause again and again.
 	complain *complaints
+	// latestCipher has the roster's key, if it has one.
+	latestCipher atomic.Pointer[packet.Cipher]
 
 	port      *port.Port
 	directory *directory
@@ -74,6 +79,8 @@ type Mesh struct {
 	// Signals to the background loops.
 	cardChanged, networkChanged signal
 	strangers                   chan packet.Sender
+	suspicions                  chan netip.AddrPort
+	ousted                      chan error
 
 	ctx   context.Context
 	loops sync.WaitGroup
@@ -81,7 +88,7 @@ type Mesh struct {
 }
 
 // Open takes the node's port and returns. Peers are sought, and sought again
-// whenever they are lost, until Close.
+// whenever they are lost, until Close. It fails as [Mesh.Ousted] would, if a peer gives it cause at once.
 func Open(cfg Config) (*Mesh, error) {
 	m, err := newMesh(cfg)
 	if err != nil {
@@ -97,12 +104,18 @@ func Open(cfg Config) (*Mesh, error) {
 	m.transport = newTransport(m)
 	network := m.watchNetwork()
 	m.surveyNetwork()
-	if m.list, err = memberlist.Create(m.transport.config()); err != nil {
+	m.takeSeal(cfg.Roster)
+	m.loops.Go(func() { m.port.Accept(m.accept) })
+	if err = m.inquireAtOpening(cfg.Roster); err == nil {
+		m.list, err = memberlist.Create(m.transport.config())
+	}
+	if err != nil {
 		stop()
 		m.port.Close()
-		return nil, fmt.Errorf("start gossip: %w", err)
+		m.streams.close()
+		return nil, err
 	}
-	m.loops.Go(func() { m.port.Accept(m.accept) })
+	m.loops.Go(m.followSuspicions)
 	m.loops.Go(func() { m.port.Receive(m.receive) })
 	m.loops.Go(func() { m.followNetwork(network) })
 	m.loops.Go(m.publish)
@@ -137,6 +150,9 @@ func newMesh(cfg Config) (*Mesh, error) {
 		cardChanged:    newSignal(),
 		networkChanged: newSignal(),
 		strangers:      make(chan packet.Sender, 64),
+		suspicions:     make(chan netip.AddrPort, 2*maxAdvertised),
+		ousted:         make(chan error, 1),
+		opened:         time.Now(),
 	}, nil
 }
 
@@ -155,8 +171,23 @@ func (m *Mesh) shutDown(stop context.CancelFunc) error {
 
 // SetRoster replaces the membership, and cuts off whoever is no longer in it.
 func (m *Mesh) SetRoster(r api.Roster) {
+	before := m.Members()
 	m.directory.setRoster(r)
-	m.streams.cut(func(h holder) bool { return !m.directory.admits(h) })
+	m.takeSeal(r)
+	m.streams.cut(func(cert *x509.Certificate) bool { return !m.directory.accepts(cert) })
+	for _, former := range before {
+		if _, still := m.Member(former.Name); former.Alive && !still {
+			m.port.Send(m.seal(packet.Dropped, nil), former.Address)
+		}
+	}
+}
+
+func (m *Mesh) takeSeal(r api.Roster) {
+	if cipher, err := packet.NewCipher(r.Seal); err == nil {
+		m.latestCipher.Store(&cipher)
+	} else {
+		m.latestCipher.Store(nil)
+	}
 }
 
 // pause waits for d, and reports whether the mesh is still open.

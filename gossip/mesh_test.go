@@ -109,6 +109,7 @@ func TestRemovedNodeIsCutOff(t *testing.T) {
 	}
 	_, err := greet(t, n2, "n1")
 	wantError(t, err, "bad certificate")
+	wantError(t, <-n2.Ousted(), "n2 has been removed", "as n1 says")
 	if members := n1.Members(); len(members) != 1 {
 		t.Errorf("members: %+v", members)
 	}
@@ -277,23 +278,18 @@ func (l *logBook) text() string {
 	return l.String()
 }
 
-func TestLogIsQuietUntilACloneAppears(t *testing.T) {
+func TestLogIsQuiet(t *testing.T) {
 	t.Parallel()
 	var book logBook
 	s := newSite(t, "n1")
 	s.add("n2")
 	s.configs["n2"].Log = slog.New(slog.NewTextHandler(&book, nil))
-	n2 := s.start("n2")
+	s.start("n2")
 	s.allSee("n1", true, "n1")
 	s.allSee("n2", true, "n2")
 	if book.text() != "" {
 		t.Errorf("logged: %s", book.text())
 	}
-
-	s.configs["n2"].Port, s.configs["n2"].Log = must(FreePort(loopback())), nil
-	clone := s.start("n2")
-	eventually(t, "the clone is reported", func() bool { return strings.Contains(book.text(), clone.Address().String()) })
-	n2.Close()
 }
 
 func TestOpenExplains(t *testing.T) {

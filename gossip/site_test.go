@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"slices"
 	"context"
 	"log/slog"
 	"net/netip"
@@ -78,6 +79,14 @@ func (r *registrar) current() api.Roster {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.roster
+}
+
+// remove takes a node out of the roster, and replaces the keys that it knew.
+func (r *registrar) remove(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.roster.Peers = slices.DeleteFunc(slices.Clone(r.roster.Peers), func(p api.Peer) bool { return p.Name == name })
+	r.Authority, r.roster.Locks = r.Rotate()
 }
 
 // site is a cluster on loopback.

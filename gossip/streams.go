@@ -3,6 +3,7 @@ package gossip
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"net"
 	"slices"
 	"sync"
@@ -69,7 +70,7 @@ func (s *streams) add(c *conn) bool {
 }
 
 // cut breaks the connections with unwanted peers.
-func (s *streams) cut(unwanted func(holder) bool) {
+func (s *streams) cut(unwanted func(*x509.Certificate) bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for c := range s.open {
@@ -90,7 +91,7 @@ func (s *streams) close() {
 		p.close()
 	}
 	s.mu.Unlock()
-	s.cut(func(holder) bool { return true })
+	s.cut(func(*x509.Certificate) bool { return true })
 }
 
 func (s *streams) listen(p Protocol, addr net.Addr) *listener {
@@ -162,7 +163,7 @@ func (l *listener) Addr() net.Addr { return l.addr }
 // conn is a connection with a member.
 type conn struct {
 	*tls.Conn
-	peer    holder
+	peer    *x509.Certificate
 	streams *streams
 }
 

@@ -88,7 +88,12 @@ func (t *transport) NotifyAlive(n *memberlist.Node) error {
 		return err
 	}
 	if n.Name != t.mesh.self.Name && !t.mesh.directory.admits(holder{n.Name, c.Serial}) {
-		return errRemoved
+		return errStranger
+	}
+	if n.Name == t.mesh.self.Name && c.Run != t.mesh.self.Run { // an earlier run, or a clone
+		for _, address := range c.Addresses {
+			offer(t.mesh.suspicions, address)
+		}
 	}
 	return nil
 }

@@ -33,9 +33,10 @@ const (
 
 // Sealed kinds.
 const (
-	Hello  Kind = 16 // answer if you have lost sight of me
-	Here   Kind = 17 // the answer
-	Gossip Kind = 18 // a packet of memberlist's
+	Hello   Kind = 16 // answer if you have lost sight of me
+	Here    Kind = 17 // the answer
+	Gossip  Kind = 18 // a packet of memberlist's
+	Dropped Kind = 19 // you are not in my roster
 )
 
 // Word is the content of a plain packet.
@@ -120,4 +121,12 @@ func (c Cipher) Open(b []byte) (Sealed, bool) {
 		Edition: binary.BigEndian.Uint64(text[16:]),
 	}
 	return Sealed{Kind: Kind(b[len(magic)]), From: from, Body: text[bodyAt:]}, true
+}
+
+// KindOf returns what a packet claims to be for, which says what key opens it.
+func KindOf(b []byte) Kind {
+	if len(b) < headerSize {
+		return 0
+	}
+	return Kind(b[len(magic)])
 }

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"bytes"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -14,45 +13,6 @@ func (s *State) found(f *Founding) {
 	s.Epoch, s.Owner, s.Authority, s.NextJob = 1, f.Owner, f.Authority, max(1, f.FirstJob)
 	s.Config = api.Configuration{Settings: f.Settings, Revision: 1}
 	s.Roster = api.Roster{Serial: f.Founder.Serial, Peers: []api.Peer{f.Founder}}
-}
-
-// Peer returns the member of that name.
-func (s *State) Peer(name string) (api.Peer, bool) {
-	i := slices.IndexFunc(s.Roster.Peers, func(p api.Peer) bool { return p.Name == name })
-	if i < 0 {
-		return api.Peer{}, false
-	}
-	return s.Roster.Peers[i], true
-}
-
-// CheckName refuses a name that belongs to a member with another key.
-func (s *State) CheckName(name string, key []byte) *wire.Error {
-	if known, ok := s.Peer(name); ok && !bytes.Equal(known.Key, key) {
-		return wire.Errorf(wire.Conflict, "the cluster already has a node named %s, last seen at %s", name, known.Address).
-			Hintf("give this machine another name with --node NAME")
-	}
-	return nil
-}
-
-func (s *State) join(p api.Peer) *wire.Error {
-	if err := s.CheckName(p.Name, p.Key); err != nil {
-		return err
-	}
-	if known, ok := s.Peer(p.Name); ok {
-		p.Serial = known.Serial // its earlier try was admitted, but did not hear so
-	} else {
-		s.Roster.Serial++
-		p.Serial = s.Roster.Serial
-	}
-	s.putPeer(p)
-	return nil
-}
-
-func (s *State) putPeer(p api.Peer) {
-	others := slices.DeleteFunc(slices.Clone(s.Roster.Peers), func(q api.Peer) bool { return q.Name == p.Name })
-	at, _ := slices.BinarySearchFunc(others, p.Serial, func(q api.Peer, serial uint64) int { return int(q.Serial) - int(serial) })
-	s.Roster.Peers = slices.Insert(others, at, p)
-	s.effects.Site = true
 }
 
 func (s *State) configure(c *api.Configuration) *wire.Error {

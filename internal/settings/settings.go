@@ -24,6 +24,7 @@ type Settings struct {
 
 	Licenses   map[string]int `toml:"licenses,inline" comment:"Things counted across the cluster, such as { matlab = 2 }."`
 	Mail       Mail           `toml:"mail"`
+	Web        Web            `toml:"web"`
 	Partitions []Partition    `toml:"partition"`
 }
 
@@ -40,6 +41,7 @@ func Default(cluster string) Settings {
 		MaxArraySize:   100_001,
 		MaxJobsPerUser: 200_000,
 		QsubDialect:    "pbs",
+		Web:            DefaultWeb(),
 		Partitions:     []Partition{{Name: "main", Default: true, Nodes: AllNodes, State: Up}},
 	}
 }

@@ -28,6 +28,7 @@ type Local struct {
 	Format     int        `toml:"format" comment:"The settings of this machine alone. The agent reads them when it starts."`
 	Address    netip.Addr `toml:"address" comment:"The address to use for the cluster. If empty, the agent chooses."`
 	Port       int        `toml:"port" comment:"The cluster's one port, for TCP and UDP."`
+	PagePort   int        `toml:"page_port" comment:"The status page's port. If 0, the one in the cluster's settings."`
 	Scratch    string     `toml:"scratch" comment:"Where each job's TMPDIR goes. If empty, under this directory."`
 	Features   []string   `toml:"features" comment:"Words that --constraint can ask for."`
 	Simulation *Simulated `toml:"simulated,omitempty" comment:"Hardware that is declared, in the place of what the machine has."`
@@ -86,6 +87,8 @@ func (l *Local) check() error {
 	switch s := l.Simulation; {
 	case l.Port < 0 || l.Port > 65535:
 		return fmt.Errorf("%d is not a port", l.Port)
+	case l.PagePort < 0 || l.PagePort > 65535:
+		return fmt.Errorf("page_port: %d is not a port", l.PagePort)
 	case l.Scratch != "" && !filepath.IsAbs(l.Scratch):
 		return fmt.Errorf("scratch must be a path from /, not %q", l.Scratch)
 	case s != nil && (s.Cores < 1 || s.Memory < 1):

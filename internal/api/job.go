@@ -55,6 +55,15 @@ type Job struct {
 	Forecast Forecast `cbor:"26,keyasint,omitzero"`
 	// Trace sums those of the nodes that the job has left. A short job has none.
 	Trace Trace `cbor:"27,keyasint,omitzero"`
+
+	// Points are the part of Priority that comes from fair share, age and the like. They are
+	// set in replies while the job waits, and kept from its start. A Pinned priority gets none.
+	Points Points `cbor:"58,keyasint,omitzero"`
+	Pinned bool   `cbor:"59,keyasint,omitempty"`
+	// Overtaken is when a later job first started while this one, its user's oldest, waited.
+	Overtaken Time `cbor:"60,keyasint,omitempty"`
+	// Preemption is set once the job has been chosen to make way for another.
+	Preemption *Preemption `cbor:"61,keyasint,omitempty"`
 }
 
 // Forecast is what the planner expects for a job.

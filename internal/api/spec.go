@@ -64,6 +64,9 @@ type Spec struct {
 	// CPUFreq and GPUBind are as typed after their options.
 	CPUFreq string `cbor:"31,keyasint,omitempty"`
 	GPUBind string `cbor:"32,keyasint,omitempty"`
+
+	// Pinned means that Nice stands for a --priority, to which nothing is added.
+	Pinned bool `cbor:"58,keyasint,omitempty"`
 }
 
 // Warning is a signal that comes ahead of the time limit.

@@ -40,6 +40,7 @@ func (s *Settings) Check() error {
 		unless(s.MaxJobsPerUser >= 1, "max_jobs_per_user must be at least 1"),
 		unless(s.QsubDialect == "pbs" || s.QsubDialect == "sge", "qsub_dialect must be pbs or sge, not %q", s.QsubDialect),
 		s.Web.check(),
+		checkOperators(s.Operators), s.Priority.check(), s.Rules.check(),
 		unless(len(s.Partitions) > 0, "there must be at least one [[partition]]"),
 		s.Mail.check(),
 	}

@@ -28,7 +28,7 @@ func Parse(document []byte, cluster string) (Settings, error) {
 		return s, err
 	}
 	// The decoder would store a bare number as nanoseconds.
-	if m := regexp.MustCompile(`(?m)^\s*(\w+_(?:timeout|time|wait|ended))\s*=\s*([0-9_]*[1-9][0-9_]*)`).FindSubmatch(textfile.Decode(document)); m != nil {
+	if m := regexp.MustCompile(`(?m)^\s*(patience|\w+_(?:age|life|timeout|time|wait|ended))\s*=\s*([0-9_]*[1-9][0-9_]*)`).FindSubmatch(textfile.Decode(document)); m != nil {
 		return s, fmt.Errorf(`%s = %s has no unit: write it like "%[2]ss", "%[2]sm", "%[2]sh" or "%[2]sd"`, m[1], m[2])
 	}
 	if s.Partitions == nil {

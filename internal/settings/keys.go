@@ -26,6 +26,9 @@ func (s *Settings) Get(key string) (string, error) {
 	if list, ok := field.Interface().([]string); ok {
 		return strings.Join(list, ","), nil
 	}
+	if rank, ok := field.Interface().(*int); ok {
+		return strconv.Itoa(orOne(rank)), nil
+	}
 	return fmt.Sprint(field.Interface()), nil
 }
 
@@ -46,6 +49,9 @@ func (s *Settings) Set(key, value string) error {
 		*target = getopt.Split(value)
 	case *bool:
 		err = s.setSwitch(target, value)
+	case **int:
+		*target = new(int)
+		err = getopt.Int(*target, 0)(value)
 	case *int, *int64:
 		var n int
 		err = getopt.Int(&n, 0)(value)

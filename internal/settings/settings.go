@@ -22,6 +22,11 @@ type Settings struct {
 
 	QsubDialect string `toml:"qsub_dialect" comment:"What qstat speaks, and qsub where a script has no directives: pbs or sge."`
 
+	Operators []string `toml:"operators" comment:"Users, and groups as @NAME, who may manage jobs, nodes, partitions and accounts without being root."`
+
+	Priority Priority `toml:"priority"`
+	Rules    Rules    `toml:"rules"`
+
 	Licenses   map[string]int `toml:"licenses,inline" comment:"Things counted across the cluster, such as { matlab = 2 }."`
 	Mail       Mail           `toml:"mail"`
 	Web        Web            `toml:"web"`
@@ -42,6 +47,7 @@ func Default(cluster string) Settings {
 		MaxJobsPerUser: 200_000,
 		QsubDialect:    "pbs",
 		Web:            DefaultWeb(),
+		Priority:       DefaultPriority(),
 		Partitions:     []Partition{{Name: "main", Default: true, Nodes: AllNodes, State: Up}},
 	}
 }

@@ -37,6 +37,8 @@ type User struct {
 	Admin bool `cbor:"7,keyasint,omitempty"`
 	// Local marks a system account, which is nobody on any node but Node.
 	Local bool `cbor:"8,keyasint,omitempty"`
+	// Operator marks, in the log, one who may manage others' jobs. Only the scheduler sets it.
+	Operator bool `cbor:"9,keyasint,omitempty"`
 }
 
 // Is reports whether u and other are one person. Numbers differ between machines, so names decide.

@@ -94,9 +94,7 @@ func (o *Options) setMailTypes(list string) (err error) {
 	if len(known) == 0 && refusal != nil {
 		return refusal
 	}
-	if o.Spec.MailType, err = ParseMailTypes(strings.Join(known, ",")); len(o.Spec.MailType) > 0 {
-		o.Notice("--mail-type is recorded, but no mail is sent")
-	}
+	o.Spec.MailType, err = ParseMailTypes(strings.Join(known, ","))
 	return err
 }
 

@@ -12,6 +12,8 @@ type array struct {
 	All               ranges.Set
 	Started           ranges.Set `cbor:",omitempty"`
 	Succeeded, Failed ranges.Set `cbor:",omitempty"`
+	// Told lists the events that have had their one letter for the whole array.
+	Told []string `cbor:",omitempty"`
 
 	records map[api.JobID]*record
 	// live counts the records that have not settled, and running those that hold nodes.

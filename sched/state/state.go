@@ -63,6 +63,7 @@ type core struct {
 	// Settled and Answered are queues, oldest first, of what is kept for a while.
 	Settled  []settled
 	Answered []answered
+	Outbox   outbox `cbor:",omitzero"`
 }
 
 // Hash names a script or a context.
@@ -83,6 +84,8 @@ type record struct {
 	Lost *api.Job `cbor:"104,keyasint,omitempty"`
 	// RequeueHeld means that the job's hold, if it has one, came with a requeue.
 	RequeueHeld bool `cbor:"105,keyasint,omitempty"`
+	// Told lists the events of this attempt that have had their letter.
+	Told []string `cbor:"120,keyasint,omitempty"`
 
 	class *plan.Class
 }

@@ -9,6 +9,12 @@ import (
 	"sync"
 )
 
+// Features returns the words for the machine's architecture, its processors' maker and their vector units.
+func Features() []string {
+	arch, _ := System()
+	return append([]string{arch}, processorFeatures()...)
+}
+
 // processorFeatures is read once: /proc/cpuinfo is slow on a large machine.
 var processorFeatures = sync.OnceValue(func() []string {
 	cpuinfo, err := os.Open("/proc/cpuinfo")

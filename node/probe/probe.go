@@ -17,7 +17,7 @@ import (
 	"sitebox/internal/api"
 )
 
-// Hardware returns all but TmpDisk, which depends on where the node keeps its scratch.
+// Hardware returns the processors and the memory.
 func Hardware() (api.Hardware, error) {
 	memory, err := mem.VirtualMemory()
 	if err != nil {
@@ -28,9 +28,9 @@ func Hardware() (api.Hardware, error) {
 		return api.Hardware{}, fmt.Errorf("list the CPUs: %w", err)
 	}
 	h := topology(os.DirFS("/sys"), usable)
-	h.Memory, h.GPUs = forJobs(api.MiB(memory.Total>>20)), nvidia.GPUs()
+	h.Memory = forJobs(api.MiB(memory.Total >> 20))
 	h.Arch, h.OS = System()
-	h.Features = append([]string{h.Arch}, processorFeatures()...)
+	h.Features = Features()
 	return h, nil
 }
 

@@ -1,9 +1,7 @@
 package probe
 
 import (
-	"debug/elf"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -14,35 +12,6 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/ranges"
 )
-
-func TestEveryNVMLFunctionHasAStub(t *testing.T) {
-	binary, err := elf.Open(os.Args[0])
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer binary.Close()
-	symbols, err := binary.DynamicSymbols()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, symbol := range symbols {
-		if strings.HasPrefix(symbol.Name, "nvml") {
-			t.Errorf("%s is left to the dynamic linker: run go generate", symbol.Name)
-		}
-	}
-}
-
-func TestGPUTypes(t *testing.T) {
-	for model, want := range map[string]string{
-		"NVIDIA A100 80GB PCIe": "a100", "Tesla V100-PCIE-32GB": "v100", "NVIDIA GeForce RTX 4070 Ti SUPER": "rtx4070tisuper",
-		"NVIDIA RTX A6000": "rtxa6000", "NVIDIA RTX 6000 Ada Generation": "rtx6000ada", "NVIDIA H100 80GB HBM3": "h100",
-		"NVIDIA L40S": "l40s", "NVIDIA TITAN Xp": "titanxp", "Quadro RTX 8000": "rtx8000", "": "nvidia",
-	} {
-		if got := typeOf(model); got != want {
-			t.Errorf("%s: got %s, want %s", model, got, want)
-		}
-	}
-}
 
 // machine makes a sysfs from the socket, memory domain and first sibling of each of the kernel's CPUs.
 func machine(cpus string) (sysfs fstest.MapFS, usable []int) {

@@ -1,6 +1,6 @@
 // go-nvml leaves NVML's functions for the dynamic linker to find on first use.
 // Under LD_BIND_NOW that would kill every command at its start, and calling one
-// that an older driver lacks would kill the agent. So each has a hidden
+// that an older driver lacks would kill its caller. So each has a hidden
 // definition here, which looks for the real one and reports its absence.
 //
 // NVML's functions take only integers and pointers, and no more than eight.

@@ -48,7 +48,7 @@ func TestNeeds(t *testing.T) {
 		"-G2 --ntasks-per-gpu=3":                   {GPUs: 2, Tasks: 6},
 		"-n5 --ntasks-per-gpu=2":                   {GPUs: 3, Tasks: 5},
 		"--tres-per-task=cpu=4,gres/gpu:t4=1":      {CPUsPerTask: 4, GPUsPerTask: 1, GPUType: "t4"},
-		"-w ./hosts -x a1,a2 --hint=nomultithread": {Nodes: "n[1-3]", Exclude: "a[1-2]"},
+		"-w ./hosts -x a1,a2 --hint=nomultithread": {Nodes: "n[1-3]", Exclude: "a[1-2]", ThreadsPerCore: 1},
 	} {
 		if got := submit(t, clitest.Sample(), line+" --wrap=true").Spec.Need; got != want {
 			t.Errorf("%s needs %+v, want %+v", line, got, want)
@@ -126,8 +126,8 @@ func TestMistakes(t *testing.T) {
 		"-t 1h": "Invalid --time specification", "--mem=1 --mem-per-cpu=1": "mutually exclusive", "-N 3-2": "--nodes", "--signal=USR1@x": "Invalid --signal specification",
 		"--mail-type=START": "Invalid --mail-type specification", "--gres=gpu:": "Invalid generic resource",
 		"-n0":           `Invalid numeric value "0" for --ntasks.`,
-		"--gres=fpga:1": "Invalid generic resource", "--gres=gpu:a:1,gpu:b:1": "Invalid generic resource", "-G a:1 --gres=gpu:b:1": "Invalid generic resource",
-		"--reservation=x": "--reservation is not supported", "-n1 : -n2": "heterogeneous", "--wrap=echo hello": "not permitted with --wrap",
+		"--gres=fpga:x": "Invalid generic resource", "--gres=gpu:a:1,gpu:b:1": "Invalid generic resource", "-G a:1 --gres=gpu:b:1": "Invalid generic resource",
+		"--reboot": "--reboot is not supported", "-n1 : -n2": "heterogeneous", "--wrap=echo hello": "not permitted with --wrap",
 		"/": "directory", "/dev/zero": "over the limit of 4 MiB", "-F /dev/zero": "over the limit", "-M other": "No cluster 'other'",
 	})
 	for directive, want := range map[string]string{

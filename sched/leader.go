@@ -104,6 +104,7 @@ func (l *leader) commit(c state.Command) (*state.Effects, error) {
 // commitFor is commit on a user's behalf, at most once for each request.
 func (l *leader) commitFor(req wire.Request, c state.Command) (*state.Effects, error) {
 	c.Key, c.User = keyOf(req), req.User
+	c.User.Operator = !req.User.Admin && l.operator(req.User) // the log has no groups to tell it by
 	return l.commit(c)
 }
 

@@ -134,9 +134,16 @@ func (s *State) Unlost() (names []string) {
 	return names
 }
 
+// Configuration returns the settings, with the defaults for those that an older store lacks.
+func (s *State) Configuration() api.Configuration {
+	config := s.Config
+	config.Settings.Priority = config.Settings.Priority.InForce()
+	return config
+}
+
 // Site describes the site, less what only gossip and the sessions know.
 func (s *State) Site(now api.Time) api.SiteInfo {
-	info := api.SiteInfo{Now: now, Configuration: s.Config, LicensesUsed: maps.Clone(s.licenses), Running: len(s.running)}
+	info := api.SiteInfo{Now: now, Configuration: s.Configuration(), LicensesUsed: maps.Clone(s.licenses), Running: len(s.running)}
 	for _, count := range s.queued {
 		info.Waiting += count
 	}

@@ -20,6 +20,7 @@ import (
 	"slices"
 
 	"sitebox/internal/api"
+	"sitebox/internal/book"
 	"sitebox/internal/wire"
 	"sitebox/sched/plan"
 )
@@ -57,6 +58,7 @@ type core struct {
 	Roster    api.Roster
 	Config    api.Configuration
 	Catalogue api.Catalogue
+	Book      book.Book `cbor:",omitzero"`
 	NextJob   api.JobID
 	// HistoryCursor is the log index of the last command that settled a job.
 	HistoryCursor uint64

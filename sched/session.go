@@ -184,6 +184,9 @@ func (s *session) directive() (d api.Directive, err error) {
 	var assigned []state.Assignment
 	var cluster string
 	s.leader.read(func(st *state.State) {
+		if _, member := st.Peer(s.node); !member { // the charter has keys that a removed node must not learn
+			return
+		}
 		assigned, cluster = st.Assigned(s.node), st.Config.Settings.Cluster
 		if charter {
 			d.Charter = &api.Charter{Epoch: st.Epoch, Term: s.leader.term, Roster: st.Roster, Settings: st.Config.Settings}

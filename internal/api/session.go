@@ -74,6 +74,10 @@ type Beacon struct {
 	// Leaving asks for the node's vote and leadership to be passed on.
 	Leaving bool `cbor:"4,keyasint,omitempty"`
 	Load    Load `cbor:"5,keyasint,omitzero"`
+	// Epoch is that of the node's charter. A replica of an earlier one stands down.
+	Epoch uint64 `cbor:"6,keyasint,omitempty"`
+	// Kinds has a bit for each kind of command that the node's release can apply, by its number.
+	Kinds [2]uint64 `cbor:"7,keyasint,omitzero"`
 }
 
 // ReadBeacon decodes a member's gossip. One that has not been heard from has the zero Beacon.

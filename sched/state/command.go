@@ -43,6 +43,10 @@ type Command struct {
 	Report  *Reports        `cbor:"23,keyasint,omitempty"`
 	Control *api.JobControl `cbor:"24,keyasint,omitempty"`
 	Amend   *Amendments     `cbor:"25,keyasint,omitempty"`
+
+	Dismiss *Dismissal `cbor:"83,keyasint,omitempty"`
+	// Audit has every replica note the digest of its state.
+	Audit bool `cbor:"84,keyasint,omitempty"`
 }
 
 // Founding is the first command of a cluster.
@@ -112,8 +116,11 @@ func (s *State) apply(c *Command) *wire.Error {
 		s.found(c.Found)
 	case c.Join != nil:
 		return s.join(*c.Join)
+	case c.Dismiss != nil:
+		s.dismiss(c.Dismiss)
 	case c.Attach != nil:
 		s.attach(c.Attach)
+		s.hearFrom(c.Attach)
 	case c.Describe != nil:
 		s.describe(c.Describe)
 	case c.Lose != "":

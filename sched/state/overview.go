@@ -1,0 +1,127 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"sitebox/internal/api"
+	"sitebox/sched/plan"
+)
+
+// Board says who holds what. The caller adds the site and the rooms.
+func (s *State) Board() api.Board {
+	board := api.Board{Jobs: map[string]int{}, Tenants: map[string][]api.Tenant{}}
+	users := map[string]*api.UserLoad{}
+	for name := range s.queued {
+		users[name] = &api.UserLoad{Name: name}
+	}
+	for _, r := range s.jobs {
+		if r.State == api.Pending && len(r.Busy) == 0 {
+			users[r.User.Name].Waiting += taskCount(&r.Job)
+		}
+	}
+	for _, r := range inOrder(s.running) {
+		user := users[r.User.Name]
+		user.Running++
+		for _, share := range r.Shares {
+			if len(r.Busy) < len(r.Shares) && !slices.Contains(r.Busy, share.Node) {
+				continue
+			}
+			user.CPUs, user.GPUs = user.CPUs+share.CPUs.Len(), user.GPUs+share.GPUs.Len()
+			if board.Jobs[share.Node]++; len(share.GPUs) > 0 {
+				tenant := api.Tenant{ID: r.ID, Ref: r.Ref(), User: r.User.Name, Name: r.Spec.Name, Share: share}
+				board.Tenants[share.Node] = append(board.Tenants[share.Node], tenant)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(users)) {
+		board.Users = append(board.Users, *users[name])
+	}
+	return board
+}
+
+func taskCount(j *api.Job) int { return max(1, j.Array.Tasks.Len()) }
+
+// EachRunning passes on the jobs that hold nodes, in no order. Look must not change or keep them.
+func (s *State) EachRunning(look func(*api.Job)) {
+	for _, r := range s.running {
+		look(&r.Job)
+	}
+}
+
+// Search returns a page of the waiting jobs and one of the running jobs. It copies no others, however deep the queue.
+func (s *State) Search(q *api.JobSearch, now api.Time, waits Waits) (waiting, running api.JobPage) {
+	matches := Searcher(q)
+	page := func(phase api.Phase, among map[api.JobID]*record, order func(a, b *api.Job) int) api.JobPage {
+		if q.Phase != "" && q.Phase != phase {
+			return api.JobPage{}
+		}
+		var page api.JobPage
+		first := shortlist{size: q.Skip + q.Limit + 1, order: order}
+		for _, r := range among {
+			if (phase == api.PhaseRunning || r.State == api.Pending && len(r.Busy) == 0) && matches(&r.Job) {
+				page.Total += taskCount(&r.Job)
+				first.offer(&r.Job)
+			}
+		}
+		jobs := first.sorted()
+		page.More = len(jobs) > q.Skip+q.Limit
+		for _, j := range jobs[min(q.Skip, len(jobs)):min(q.Skip+q.Limit, len(jobs))] {
+			page.Jobs = append(page.Jobs, s.listed(s.jobs[j.ID], now, waits))
+		}
+		return page
+	}
+	newest := func(a, b *api.Job) int { return cmp.Or(cmp.Compare(b.Started, a.Started), cmp.Compare(b.ID, a.ID)) }
+	return page(api.PhaseWaiting, s.jobs, plan.Compare), page(api.PhaseRunning, s.running, newest)
+}
+
+// Lookup returns the job with that id, if it is still in memory.
+func (s *State) Lookup(id api.JobID, now api.Time, waits Waits) (api.FoundJob, bool) {
+	if r := s.jobs[id]; r != nil {
+		return s.listed(r, now, waits), true
+	}
+	return api.FoundJob{}, false
+}
+
+func (s *State) listed(r *record, now api.Time, waits Waits) api.FoundJob {
+	job := r.view(now, waits)
+	return api.FoundJob{Job: shown(job, api.User{}, true), Why: job.Reason}
+}
+
+// Searcher returns the test that a job must pass to match a search, whatever its phase.
+func Searcher(q *api.JobSearch) func(*api.Job) bool {
+	text := strings.ToLower(q.Text)
+	ref, notID := api.ParseRef(q.Text)
+	return func(j *api.Job) bool {
+		return (q.User == "" || j.User.Name == q.User) &&
+			(q.Node == "" || slices.ContainsFunc(j.Shares, func(share api.Share) bool { return share.Node == q.Node })) &&
+			(q.Partition == "" || slices.Contains(partitionsOf(j), q.Partition)) &&
+			(text == "" || notID == nil && ref.Matches(j) || strings.Contains(strings.ToLower(j.Spec.Name), text))
+	}
+}
+
+// shortlist keeps the first few of the jobs that it is offered.
+type shortlist struct {
+	size  int
+	order func(a, b *api.Job) int
+	jobs  []*api.Job
+	// last is the one that a job must come before, once the list has been full.
+	last *api.Job
+}
+
+func (l *shortlist) offer(j *api.Job) {
+	if l.last != nil && l.order(j, l.last) > 0 {
+		return
+	}
+	if l.jobs = append(l.jobs, j); len(l.jobs) == 2*l.size {
+		l.jobs = l.sorted()
+		l.last = l.jobs[l.size-1]
+	}
+}
+
+func (l *shortlist) sorted() []*api.Job {
+	slices.SortFunc(l.jobs, l.order)
+	return l.jobs[:min(len(l.jobs), l.size)]
+}

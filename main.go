@@ -12,6 +12,7 @@ import (
 
 	"sitebox/cli/accounts"
 	"sitebox/cli/dialect"
+	"sitebox/cli/owner"
 	"sitebox/cli/run"
 	"sitebox/cli/sacct"
 	"sitebox/cli/sbatch"
@@ -29,6 +30,7 @@ import (
 	"sitebox/node"
 	"sitebox/node/demo"
 	"sitebox/node/fabric"
+	"sitebox/node/gpu/driver"
 	"sitebox/node/step"
 )
 
@@ -75,11 +77,14 @@ func verbs() []command {
 		{"config", "show or change the cluster's settings", site.Config},
 		{"module", "add software to the cluster's catalogue, or take it out", modules.Manage},
 		{"ssh", "log in to a running job", ssh.Main},
+		{"pause", "keep jobs off this machine, for its owner", owner.Pause},
+		{"resume", "lend this machine again", owner.Resume},
 		{"start", "start this machine's agent in the background", setup.Start},
 		{"stop", "stop this machine's agent; its jobs go on", setup.Stop},
 		{"agent", "run this machine's agent in the foreground", setup.Agent},
 		{"version", "print the release", printVersion},
 		{"help", "explain a command", help},
+		{driver.Verb, "", driver.Main},
 		{step.Verb, "", step.Main},
 		{fabric.RankVerb, "", fabric.Rank},
 		{ssh.HelperVerb, "", ssh.Helper},

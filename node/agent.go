@@ -23,7 +23,9 @@ import (
 	"sitebox/internal/version"
 	"sitebox/internal/wire"
 	"sitebox/modules"
+	"sitebox/node/gpu"
 	"sitebox/node/home"
+	"sitebox/node/owner"
 	"sitebox/node/runner"
 	"sitebox/node/service"
 	"sitebox/sched"
@@ -48,6 +50,8 @@ type agent struct {
 	seat   *sched.Seat
 	router *sched.Router
 	runner *runner.Runner
+	gpus   *gpu.Watch
+	host   *owner.Host
 
 	// resurvey asks for a look at the machine now, described says that it has changed, and moved that the charter has.
 	resurvey, described notify.Bell

@@ -62,6 +62,8 @@ type Charter struct {
 	Settings    settings.Settings
 	// Voters and Copies are the ids of replicas: a node's name, a slash, and a suffix.
 	Voters, Copies []string
+	// People is the revision of the accounts that the cluster makes.
+	People uint64 `cbor:",omitempty"`
 }
 
 // Beacon is what a node tells the others by gossip. It is advice, and may be out of date.

@@ -41,6 +41,7 @@ func (s *Settings) Check() error {
 		unless(s.QsubDialect == "pbs" || s.QsubDialect == "sge", "qsub_dialect must be pbs or sge, not %q", s.QsubDialect),
 		s.Web.check(),
 		checkOperators(s.Operators), s.Priority.check(), s.Rules.check(),
+		s.Scratch.check(), s.Scripts.check(),
 		unless(len(s.Partitions) > 0, "there must be at least one [[partition]]"),
 		s.Mail.check(),
 	}

@@ -27,6 +27,9 @@ type Settings struct {
 	Priority Priority `toml:"priority"`
 	Rules    Rules    `toml:"rules"`
 
+	Scratch Scratch `toml:"scratch"`
+	Scripts Scripts `toml:"scripts"`
+
 	Licenses   map[string]int `toml:"licenses,inline" comment:"Things counted across the cluster, such as { matlab = 2 }."`
 	Mail       Mail           `toml:"mail"`
 	Web        Web            `toml:"web"`
@@ -48,6 +51,7 @@ func Default(cluster string) Settings {
 		QsubDialect:    "pbs",
 		Web:            DefaultWeb(),
 		Priority:       DefaultPriority(),
+		Scripts:        DefaultScripts(),
 		Partitions:     []Partition{{Name: "main", Default: true, Nodes: AllNodes, State: Up}},
 	}
 }

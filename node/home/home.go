@@ -26,16 +26,17 @@ const Version = 1
 
 // Local is node.toml: the settings that belong to one machine. Writing it is what completes a node.
 type Local struct {
-	Format     int         `toml:"format" comment:"The settings of this machine alone. The agent reads them when it starts."`
-	Address    netip.Addr  `toml:"address" comment:"The address to use for the cluster. If empty, the agent chooses."`
-	Port       int         `toml:"port" comment:"The cluster's one port, for TCP and UDP."`
-	PagePort   int         `toml:"page_port" comment:"The status page's port. If 0, the one in the cluster's settings."`
-	Scratch    string      `toml:"scratch" comment:"Where each job's TMPDIR goes. If empty, under this directory."`
-	Features   []string    `toml:"features" comment:"Words that --constraint can ask for."`
-	EndStrays  bool        `toml:"end_strays" comment:"End programs that compute on a GPU outside any job. A job's Docker container looks like one."`
-	Resources  Resources   `toml:"resources,inline" comment:"Counted things that --gres can ask for, such as { fpga = 2 }."`
-	Owner      owner.Terms `toml:"owner"`
-	Simulation *Simulated  `toml:"simulated,omitempty" comment:"Hardware that is declared, in the place of what the machine has."`
+	Format       int         `toml:"format" comment:"The settings of this machine alone. The agent reads them when it starts."`
+	Address      netip.Addr  `toml:"address" comment:"The address to use for the cluster. If empty, the agent chooses."`
+	Port         int         `toml:"port" comment:"The cluster's one port, for TCP and UDP."`
+	PagePort     int         `toml:"page_port" comment:"The status page's port. If 0, the one in the cluster's settings."`
+	Scratch      string      `toml:"scratch" comment:"Where each job's TMPDIR goes. If empty, under this directory."`
+	Features     []string    `toml:"features" comment:"Words that --constraint can ask for."`
+	EndStrays    bool        `toml:"end_strays" comment:"End programs that compute on a GPU outside any job. A job's Docker container looks like one."`
+	Resources    Resources   `toml:"resources,inline" comment:"Counted things that --gres can ask for, such as { fpga = 2 }."`
+	Owner        owner.Terms `toml:"owner"`
+	MakeAccounts bool        `toml:"make_accounts" comment:"Lets 'sitebox user' change this machine's accounts even though the node was set up with SITEBOX_DIR."`
+	Simulation   *Simulated  `toml:"simulated,omitempty" comment:"Hardware that is declared, in the place of what the machine has."`
 }
 
 // Simulated is hardware that is declared.

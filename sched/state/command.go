@@ -36,6 +36,7 @@ type Command struct {
 	Nodes     *api.NodeChange    `cbor:"15,keyasint,omitempty"`
 	Configure *api.Configuration `cbor:"16,keyasint,omitempty"`
 	Catalogue *api.CatalogueEdit `cbor:"17,keyasint,omitempty"`
+	People    *api.People        `cbor:"75,keyasint,omitempty"`
 
 	Submit  *Submission     `cbor:"20,keyasint,omitempty"`
 	Start   []plan.Start    `cbor:"21,keyasint,omitempty"`

@@ -31,6 +31,8 @@ type Submission struct {
 	Hold       bool   `cbor:",omitempty"`
 	Script     []byte `cbor:",omitempty"`
 	Context    Context
+	// NoStage declines the site's default of staging.
+	NoStage bool `cbor:",omitempty"`
 	// TestOnly asks when and where the job would start, and submits nothing.
 	TestOnly bool `cbor:",omitempty"`
 }
@@ -41,6 +43,8 @@ type Submitted struct {
 	Cluster string
 	// Notices are advice for a terminal.
 	Notices []string `cbor:",omitempty"`
+	// Staged says that the job's directory will be copied.
+	Staged bool `cbor:",omitempty"`
 	// Forecast and Partition answer TestOnly.
 	Forecast  Forecast `cbor:",omitzero"`
 	Partition string   `cbor:",omitempty"`

@@ -53,4 +53,5 @@ const (
 	OverGPUMemory              // it used more than its share of a GPU
 	OverScratch                // it outgrew its --tmp
 	Evicted                    // the machine's owner took it back
+	Misplaced                  // the node turned out not to see the job's directory
 )

@@ -67,6 +67,10 @@ type Spec struct {
 
 	// Pinned means that Nice stands for a --priority, to which nothing is added.
 	Pinned bool `cbor:"58,keyasint,omitempty"`
+
+	// Origin and Sight are the scheduler's: where the job's files are, and which nodes have what it needs.
+	Origin Origin `cbor:"70,keyasint,omitzero"`
+	Sight  Sight  `cbor:"71,keyasint,omitzero"`
 }
 
 // Warning is a signal that comes ahead of the time limit.

@@ -33,6 +33,7 @@ type Settings struct {
 	Licenses   map[string]int `toml:"licenses,inline" comment:"Things counted across the cluster, such as { matlab = 2 }."`
 	Mail       Mail           `toml:"mail"`
 	Web        Web            `toml:"web"`
+	Stage      Stage          `toml:"stage"`
 	Partitions []Partition    `toml:"partition"`
 }
 

@@ -58,7 +58,8 @@ type core struct {
 	Roster    api.Roster
 	Config    api.Configuration
 	Catalogue api.Catalogue
-	Book      book.Book `cbor:",omitzero"`
+	Book      book.Book  `cbor:",omitzero"`
+	People    api.People `cbor:",omitzero"`
 	NextJob   api.JobID
 	// HistoryCursor is the log index of the last command that settled a job.
 	HistoryCursor uint64

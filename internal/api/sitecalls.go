@@ -28,7 +28,7 @@ const TokenLifetime = 24 * time.Hour
 func ForUsers() []string {
 	return []string{
 		string(Submit), string(Jobs), string(History), string(Await), string(Control), string(Script),
-		string(Site), string(Configure), string(UpdateNodes), string(Token),
+		string(Site), string(Configure), string(UpdateNodes), string(Reserve), string(Token),
 		string(ReadCatalogue), string(EditCatalogue),
 		string(RemoveNode),
 	}
@@ -42,6 +42,7 @@ type SiteInfo struct {
 	// Nodes are in the order of their names, with numbers compared as numbers.
 	Nodes        []NodeStatus
 	LicensesUsed map[string]int
+	Reservations []Reservation `cbor:",omitempty"`
 	Waiting      int
 	Running      int
 }

@@ -28,15 +28,16 @@ type Command struct {
 	Key  string   `cbor:"3,keyasint,omitempty"`
 	User api.User `cbor:"4,keyasint,omitzero"`
 
-	Found     *Founding          `cbor:"10,keyasint,omitempty"`
-	Join      *api.Peer          `cbor:"11,keyasint,omitempty"`
-	Attach    *api.Hello         `cbor:"12,keyasint,omitempty"`
-	Describe  *api.Description   `cbor:"13,keyasint,omitempty"`
-	Lose      string             `cbor:"14,keyasint,omitempty"`
-	Nodes     *api.NodeChange    `cbor:"15,keyasint,omitempty"`
-	Configure *api.Configuration `cbor:"16,keyasint,omitempty"`
-	Catalogue *api.CatalogueEdit `cbor:"17,keyasint,omitempty"`
-	People    *api.People        `cbor:"75,keyasint,omitempty"`
+	Found     *Founding            `cbor:"10,keyasint,omitempty"`
+	Join      *api.Peer            `cbor:"11,keyasint,omitempty"`
+	Attach    *api.Hello           `cbor:"12,keyasint,omitempty"`
+	Describe  *api.Description     `cbor:"13,keyasint,omitempty"`
+	Lose      string               `cbor:"14,keyasint,omitempty"`
+	Nodes     *api.NodeChange      `cbor:"15,keyasint,omitempty"`
+	Configure *api.Configuration   `cbor:"16,keyasint,omitempty"`
+	Catalogue *api.CatalogueEdit   `cbor:"17,keyasint,omitempty"`
+	People    *api.People          `cbor:"75,keyasint,omitempty"`
+	Reserve   *api.ReservationEdit `cbor:"50,keyasint,omitempty"`
 
 	Submit  *Submission     `cbor:"20,keyasint,omitempty"`
 	Start   []plan.Start    `cbor:"21,keyasint,omitempty"`

@@ -52,15 +52,16 @@ type State struct {
 // core is the part of the state that a snapshot holds in one piece.
 type core struct {
 	// Epoch rises when a cluster is made again from a copy.
-	Epoch     uint64
-	Owner     string
-	Authority []byte
-	Roster    api.Roster
-	Config    api.Configuration
-	Catalogue api.Catalogue
-	Book      book.Book  `cbor:",omitzero"`
-	People    api.People `cbor:",omitzero"`
-	NextJob   api.JobID
+	Epoch        uint64
+	Owner        string
+	Authority    []byte
+	Roster       api.Roster
+	Config       api.Configuration
+	Catalogue    api.Catalogue
+	Book         book.Book         `cbor:",omitzero"`
+	People       api.People        `cbor:",omitzero"`
+	Reservations []api.Reservation `cbor:",omitempty"`
+	NextJob      api.JobID
 	// HistoryCursor is the log index of the last command that settled a job.
 	HistoryCursor uint64
 	// Settled and Answered are queues, oldest first, of what is kept for a while.

@@ -32,7 +32,8 @@ type GPUReading struct {
 	// Energy counts joules from some earlier moment.
 	Energy    int64
 	Processes []GPUProcess `cbor:",omitempty"`
-	// Idle is how long jobs have held it without using it.
+	// Jobs hold it, and Idle is how long they have done so without using it.
+	Jobs []JobID       `cbor:",omitempty"`
 	Idle time.Duration `cbor:",omitempty"`
 }
 

@@ -39,11 +39,15 @@ func (t *tracker) follow(r api.GPUReading, index int, jobs *census, now time.Tim
 	t.unlisted = unlisted
 
 	holders := jobs.holding(index)
+	for _, h := range holders {
+		r.Jobs = append(r.Jobs, h.Job)
+	}
+	slices.Sort(r.Jobs)
 	r.Processes = t.identify(r.Processes, jobs)
 	var others []api.GPUProcess
 	var inUse bool
 	for _, p := range r.Processes {
-		if slices.ContainsFunc(holders, func(h Tenant) bool { return h.Job == p.Job }) {
+		if slices.Contains(r.Jobs, p.Job) {
 			inUse = true
 			continue
 		}

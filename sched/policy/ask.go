@@ -1,0 +1,100 @@
+package policy
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"sitebox/internal/api"
+	"sitebox/internal/book"
+	"sitebox/internal/settings"
+	"sitebox/internal/units"
+)
+
+// Ask is a job as it runs, or would.
+type Ask struct {
+	Job       *api.Job
+	Partition string
+	Limit     time.Duration
+	// Shares is nil for a job that has not been placed, which then counts at its least size.
+	Shares   []api.Share
+	Licenses map[string]int
+}
+
+func askOf(job *api.Job) Ask {
+	return Ask{Job: job, Partition: job.Partition, Limit: job.TimeLimit, Shares: job.Shares}
+}
+
+// amount returns how much of a resource the job holds, and 1 for no resource.
+func (a Ask) amount(resource string) (total int64) {
+	if name, licensed := strings.CutPrefix(resource, book.Licenses); licensed {
+		return int64(a.Licenses[name])
+	}
+	if resource == "" || a.Shares == nil {
+		return a.least(resource)
+	}
+	for i := range a.Shares {
+		total += amountIn(&a.Shares[i], resource)
+	}
+	return total
+}
+
+// onOneNode returns the most of a resource that the job holds on any node.
+func (a Ask) onOneNode(resource string) (most int64) {
+	if a.Shares == nil {
+		nodes := int64(max(1, a.Job.Forecast.Nodes, a.Job.Spec.Need.MaxNodes))
+		return (a.least(resource) + nodes - 1) / nodes
+	}
+	for i := range a.Shares {
+		most = max(most, amountIn(&a.Shares[i], resource))
+	}
+	return most
+}
+
+func (a Ask) least(resource string) int64 {
+	size := &a.Job.Forecast
+	if kind, typed := strings.CutPrefix(resource, book.GPUs+":"); typed && strings.EqualFold(kind, a.Job.Spec.Need.GPUType) {
+		resource = book.GPUs
+	}
+	return api.Use{Jobs: 1, CPUs: int64(size.CPUs), Memory: size.Memory, Nodes: int64(size.Nodes), GPUs: int64(size.GPUs)}.Of(resource)
+}
+
+func amountIn(share *api.Share, resource string) int64 {
+	// GPUs of mixed types have no GPUType, and count as every type.
+	if kind, typed := strings.CutPrefix(resource, book.GPUs+":"); typed && (share.GPUType == "" || strings.EqualFold(kind, share.GPUType)) {
+		resource = book.GPUs
+	}
+	return api.Use{CPUs: int64(share.CPUs.Len()), Memory: share.Memory, Nodes: 1, GPUs: int64(share.GPUs.Len())}.Of(resource)
+}
+
+// Rate returns what a job that has started uses in each millisecond.
+func Rate(job *api.Job, weights settings.Priority) api.Use { return askOf(job).rate(weights) }
+
+func (a Ask) rate(weights settings.Priority) api.Use {
+	r := api.Use{Jobs: 1, Nodes: int64(len(a.Shares))}
+	for i := range a.Shares {
+		s := &a.Shares[i]
+		r.CPUs, r.Memory, r.GPUs = r.CPUs+int64(s.CPUs.Len()), r.Memory+s.Memory, r.GPUs+int64(s.GPUs.Len())
+	}
+	if r.Cost = r.CPUs; weights.MemoryUnit > 0 {
+		r.Cost = max(r.Cost, r.Memory/int64(weights.MemoryUnit))
+	}
+	r.Cost += r.GPUs * int64(weights.GPUCost)
+	return r
+}
+
+// ran returns how long a job has run, less its pauses.
+func ran(job *api.Job, now api.Time) time.Duration {
+	if job.Started == 0 {
+		return 0
+	}
+	return max(0, cmp.Or(job.Ended, job.SuspendedAt, now).Sub(job.Started)-job.SuspendedFor)
+}
+
+// left returns how much longer the job may run. One without a limit has promised nothing.
+func (a Ask) left(now api.Time) time.Duration {
+	if a.Job.Ended != 0 || a.Limit == units.Unlimited {
+		return 0
+	}
+	return max(0, a.Limit-ran(a.Job, now))
+}

@@ -1,0 +1,77 @@
+// Package policy says whose turn it is, how much each may have, and who makes way for whom.
+//
+// It knows nothing of machines: the planner asks it about each class of jobs, and tells it of each start.
+// Only the [Ledger] is replicated, and that uses whole numbers alone. The rest is the leader's judgement,
+// which reaches the log as outcomes.
+package policy
+
+import (
+	"cmp"
+	"iter"
+
+	"sitebox/internal/api"
+	"sitebox/internal/book"
+	"sitebox/internal/settings"
+)
+
+// Site is what policy is judged from.
+type Site struct {
+	Settings *settings.Settings
+	Book     *book.Book
+	Ledger   Ledger
+	// Running yields the jobs that hold resources, in any order.
+	Running iter.Seq[*api.Job]
+	// Licenses returns those that a running job holds.
+	Licenses func(*api.Job) map[string]int
+}
+
+// Judge answers questions about one instant. It works things out when first asked, so it is not safe for concurrent use.
+type Judge struct {
+	Site
+	now     api.Time
+	weights settings.Priority
+
+	tree    *tree
+	rules   map[rulesKey][]rule
+	tallies tallies
+	heights map[string]int
+	// topQOS and topFactor are the highest Priority of a QOS, and of a partition.
+	topQOS, topFactor int
+}
+
+// NewJudge returns the judge of a site at one instant. The zero Site has the default policy, and no past.
+func NewJudge(site Site, now api.Time) *Judge {
+	site.Settings, site.Book = cmp.Or(site.Settings, &settings.Settings{}), new(cmp.Or(site.Book, &book.Book{}).InForce())
+	if site.Running == nil {
+		site.Running = func(func(*api.Job) bool) {}
+	}
+	j := &Judge{Site: site, now: now, weights: site.Settings.Priority.InForce(), rules: map[rulesKey][]rule{}}
+	for i := range site.Book.QOS {
+		j.topQOS = max(j.topQOS, site.Book.QOS[i].Priority)
+	}
+	for i := range site.Settings.Partitions {
+		j.topFactor = max(j.topFactor, site.Settings.Partitions[i].Factor())
+	}
+	return j
+}
+
+// Start counts a job that the planner has just started, towards fair share and the limits.
+func (j *Judge) Start(a Ask) {
+	j.Claim(a)
+	j.shares().charge(a.Job, j.standingCost(a, 0))
+}
+
+// qos returns a QOS. One that has gone, as a requeued job's may have, grants and forbids nothing.
+func (j *Judge) qos(name string) *book.QOS {
+	if q := j.Book.QOS.Get(name); q != nil {
+		return q
+	}
+	return &book.QOS{Name: name}
+}
+
+func (j *Judge) partition(name string) *settings.Partition {
+	if p := j.Settings.Partition(name); p != nil {
+		return p
+	}
+	return &settings.Partition{Name: name}
+}

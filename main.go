@@ -75,6 +75,7 @@ func verbs() []command {
 		{"join", "add this machine to a cluster", setup.Join},
 		{"status", "show the nodes, what is free, and who schedules", site.Status},
 		{"config", "show or change the cluster's settings", site.Config},
+		{"mail", "show or try how news of jobs is sent", site.Mail},
 		{"module", "add software to the cluster's catalogue, or take it out", modules.Manage},
 		{"ssh", "log in to a running job", ssh.Main},
 		{"pause", "keep jobs off this machine, for its owner", owner.Pause},

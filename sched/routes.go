@@ -13,6 +13,7 @@ func (s *Seat) Handle(mux *wire.Mux) {
 	assign.Handle(mux, s.assign)
 	askStanding.Handle(mux, func(context.Context, wire.Request, wire.None) (Standing, error) { return s.Standing(), nil })
 	fetchHistory.Handle(mux, s.historyPage)
+	runSendmail.Handle(mux, serveSendmail)
 	api.Attach.Handle(mux, func(_ context.Context, _ wire.Request, hello api.Hello) (func(*wire.Conn), error) {
 		l, err := s.leader()
 		if err != nil {
@@ -20,18 +21,21 @@ func (s *Seat) Handle(mux *wire.Mux) {
 		}
 		return l.attach(&hello)
 	})
-	lead(s, mux, api.Submit, (*leader).submit)
+	lead(s, mux, api.Submit, (*leader).submitWithAdvice)
 	lead(s, mux, api.Jobs, (*leader).jobs)
 	lead(s, mux, api.History, (*leader).accounts)
 	lead(s, mux, api.Await, (*leader).await)
 	lead(s, mux, api.Control, (*leader).control)
 	lead(s, mux, api.Script, (*leader).script)
-	lead(s, mux, api.Site, (*leader).site)
+	lead(s, mux, api.Site, (*leader).veiledSite)
 	lead(s, mux, api.Configure, (*leader).configure)
 	lead(s, mux, api.UpdateNodes, (*leader).updateNodes)
 	lead(s, mux, api.Token, (*leader).token)
 	lead(s, mux, api.ReadCatalogue, (*leader).readCatalogue)
 	lead(s, mux, api.EditCatalogue, (*leader).editCatalogue)
+	lead(s, mux, api.Notify, (*leader).notify)
+	lead(s, mux, api.MailStatus, (*leader).mailStatus)
+	lead(s, mux, api.TryMail, (*leader).tryMail)
 	lead(s, mux, Admit, (*leader).admit)
 }
 

@@ -31,6 +31,7 @@ func ForUsers() []string {
 		string(Site), string(Configure), string(UpdateNodes), string(Reserve), string(Token),
 		string(ReadCatalogue), string(EditCatalogue),
 		string(RemoveNode),
+		string(MailStatus), string(TryMail),
 	}
 }
 

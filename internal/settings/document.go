@@ -3,7 +3,9 @@ package settings
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"regexp"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -28,7 +30,8 @@ func Parse(document []byte, cluster string) (Settings, error) {
 		return s, err
 	}
 	// The decoder would store a bare number as nanoseconds.
-	if m := regexp.MustCompile(`(?m)^\s*(patience|\w+_(?:age|life|timeout|time|wait|ended))\s*=\s*([0-9_]*[1-9][0-9_]*)`).FindSubmatch(textfile.Decode(document)); m != nil {
+	bare := regexp.MustCompile(`(?m)^\s*(?:\w+\.)?(` + strings.Join(spanKeys(reflect.TypeFor[Settings]()), "|") + `)\s*=\s*([0-9_]*[1-9][0-9_]*)`)
+	if m := bare.FindSubmatch(textfile.Decode(document)); m != nil {
 		return s, fmt.Errorf(`%s = %s has no unit: write it like "%[2]ss", "%[2]sm", "%[2]sh" or "%[2]sd"`, m[1], m[2])
 	}
 	if s.Partitions == nil {
@@ -39,4 +42,21 @@ func Parse(document []byte, cluster string) (Settings, error) {
 		p.Nodes, p.State = cmp.Or(p.Nodes, AllNodes), cmp.Or(p.State, Up)
 	}
 	return s, s.Check()
+}
+
+// spanKeys lists the keys, in any table within t, that hold a length of time.
+func spanKeys(t reflect.Type) (keys []string) {
+	if t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	for field := range t.Fields() {
+		if key, _, _ := strings.Cut(field.Tag.Get("toml"), ","); field.Type == reflect.TypeFor[Span]() {
+			keys = append(keys, key)
+		}
+		keys = append(keys, spanKeys(field.Type)...)
+	}
+	return keys
 }

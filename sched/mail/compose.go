@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"sitebox/internal/api"
+	"sitebox/internal/efficiency"
 	"sitebox/internal/hostlist"
 	"sitebox/internal/units"
 	"sitebox/sched/state"
@@ -107,12 +108,11 @@ func body(letter state.Letter, cluster string) string {
 	row("Time limit", units.FormatTimeLimit(j.TimeLimit))
 	row("Note", j.SystemComment)
 	if ended(letter) {
-		b.WriteString("\n" + report(j, cluster, letter.At))
+		report := efficiency.Of(j, letter.At)
+		b.WriteString("\n" + strings.Join(append(report.Lines(cluster), report.Advice()...), "\n") + "\n")
 	}
 	if j.State != api.Completed && j.State != api.Running {
 		fmt.Fprintf(&b, "\n`sitebox why %s` says more.\n", j.Ref())
 	}
 	return b.String()
 }
-
-func report(j *api.Job, cluster string, now api.Time) string { return "" }

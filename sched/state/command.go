@@ -48,7 +48,8 @@ type Command struct {
 
 	Dismiss *Dismissal `cbor:"83,keyasint,omitempty"`
 	// Audit has every replica note the digest of its state.
-	Audit bool `cbor:"84,keyasint,omitempty"`
+	Audit bool  `cbor:"84,keyasint,omitempty"`
+	Post  *Post `cbor:"26,keyasint,omitempty"`
 }
 
 // Founding is the first command of a cluster.
@@ -145,6 +146,8 @@ func (s *State) apply(c *Command) *wire.Error {
 		s.control(c.Control, c.User)
 	case c.Amend != nil:
 		s.amend(c.Amend, c.User)
+	case c.Post != nil:
+		s.post(c.Post)
 	}
 	return nil
 }

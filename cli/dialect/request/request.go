@@ -57,7 +57,6 @@ func (r *Request) Base() *Request { return r }
 // Shared returns the options that are the same in both dialects.
 func (r *Request) Shared() []getopt.Option {
 	s := &r.Spec
-	const noMail = "recorded only: no mail is sent"
 	return []getopt.Option{
 		getopt.New("-N=NAME", "the job's name", r.setName),
 		getopt.New("-A -P=NAME", "the account or project to record", getopt.String(&s.Account)),
@@ -76,8 +75,8 @@ func (r *Request) Shared() []getopt.Option {
 			s.NoRequeue = !again
 			return err
 		}),
-		getopt.New("-m=EVENTS", noMail, r.setMail),
-		getopt.New("-M=ADDRESS", noMail, getopt.String(&s.MailUser)),
+		getopt.New("-m=EVENTS", "send mail at the beginning (b), the end (e) or a failure (a)", r.setMail),
+		getopt.New("-M=ADDRESS", "where that mail goes", getopt.String(&s.MailUser)),
 		getopt.New("-C=MARKER", "what starts a directive", getopt.String(&r.Marker)),
 		r.Ignore("-c=WHEN", "jobs are not checkpointed"),
 	}
@@ -122,9 +121,7 @@ func (r *Request) setMail(letters string) (err error) {
 		}
 		list = append(list, event)
 	}
-	if r.Spec.MailType, err = jobopt.ParseMailTypes(strings.Join(list, ",")); len(r.Spec.MailType) > 0 {
-		r.Notice("-m is recorded, but no mail is sent")
-	}
+	r.Spec.MailType, err = jobopt.ParseMailTypes(strings.Join(list, ","))
 	return err
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,7 +26,7 @@ func removeAsOwner(ctx context.Context, path string) error {
 		return err
 	}
 	if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
-		err = withRightsOf(int(stat.Uid), int(stat.Gid), func() error {
+		err = Owner{UID: stat.Uid, GID: stat.Gid}.Do(func() error {
 			r := removal{ctx: ctx, top: top, device: stat.Dev}
 			for {
 				r.again = false
@@ -38,26 +37,6 @@ func removeAsOwner(ctx context.Context, path string) error {
 		})
 	}
 	return cmp.Or(err, os.Remove(path))
-}
-
-// withRightsOf calls do on a thread whose rights over files are a user's.
-func withRightsOf(uid, gid int, do func() error) error {
-	if os.Geteuid() != 0 || uid == 0 {
-		return do()
-	}
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	groups, err := unix.Getgroups()
-	if err != nil {
-		return err
-	}
-	become := func(uid, gid int, groups []int) error { // unlike those of package syscall, these calls change one thread
-		return errors.Join(unix.Setgroups(groups), unix.Setfsgid(gid), unix.Setfsuid(uid))
-	}
-	if err = become(uid, gid, nil); err == nil {
-		err = do()
-	}
-	return errors.Join(err, become(0, os.Getegid(), groups))
 }
 
 type removal struct {

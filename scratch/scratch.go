@@ -1,6 +1,6 @@
-// Package scratch gives each job a private temporary directory, and removes it afterwards.
+// Package scratch gives each job a private temporary directory, keeps it from filling the disk, and removes it afterwards.
 //
-// What a job leaves there is its user's, and may be a trap. So it is removed
+// What a job leaves there is its user's, and may be a trap. So it is measured and removed
 // with that user's rights, by descriptor, without following a link or crossing a mount.
 package scratch
 
@@ -16,14 +16,17 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"sitebox/internal/notify"
+	"sitebox/internal/sitedir"
 )
 
 // Area is where one node keeps its jobs' directories.
 type Area struct {
-	jobs, trash string
-	log         *slog.Logger
+	jobs, trash, private string
+	log                  *slog.Logger
 
-	discarded chan struct{}
+	discarded notify.Bell
 	stop      context.CancelFunc
 	cleaner   sync.WaitGroup
 	emptying  sync.Mutex
@@ -34,13 +37,11 @@ type Area struct {
 // but those that keep names: what a crash or a reboot left behind.
 func Open(root string, keep func(name string) bool, log *slog.Logger) (*Area, error) {
 	a := &Area{
-		jobs: filepath.Join(root, "jobs"), trash: filepath.Join(root, "jobs", ".trash"),
-		log: log, discarded: make(chan struct{}, 1), stuck: map[string]bool{},
+		jobs: filepath.Join(root, "jobs"), trash: filepath.Join(root, "jobs", ".trash"), private: filepath.Join(root, "jobs", ".private"),
+		log: log, discarded: notify.NewBell(), stuck: map[string]bool{},
 	}
-	if _, err := os.Stat(root); errors.Is(err, fs.ErrNotExist) {
-		if err := errors.Join(os.MkdirAll(root, 0o755), os.Chmod(root, 0o755)); err != nil {
-			return nil, err
-		}
+	if err := sitedir.MakeOpenDir(root); err != nil {
+		return nil, err
 	}
 	if err := a.claim(); err != nil {
 		return nil, err
@@ -50,7 +51,7 @@ func Open(root string, keep func(name string) bool, log *slog.Logger) (*Area, er
 		return nil, err
 	}
 	for _, entry := range entries {
-		if name := entry.Name(); name != filepath.Base(a.trash) && !keep(name) {
+		if name := entry.Name(); name[0] != '.' && !keep(name) {
 			a.Discard(name)
 		}
 	}
@@ -74,7 +75,7 @@ func (a *Area) claim() error {
 	if stat.Mode&unix.S_IFMT != unix.S_IFDIR || int(stat.Uid) != os.Geteuid() || unmarked != nil && len(entries) > 0 {
 		return fmt.Errorf("%s is there already, and sitebox did not make it: move it away, or choose another scratch directory", a.jobs)
 	}
-	return errors.Join(os.Chmod(a.jobs, 0o755), os.MkdirAll(a.trash, 0o700))
+	return errors.Join(os.Chmod(a.jobs, 0o755), os.MkdirAll(a.trash, 0o700), os.MkdirAll(a.private, 0o700))
 }
 
 // Path returns where a job's directory is.
@@ -95,20 +96,21 @@ func (a *Area) Make(name string, uid, gid uint32) error {
 
 // Discard takes a job's directory away at once, and removes what was in it in the background.
 func (a *Area) Discard(name string) {
-	path := a.Path(name)
+	a.discardPrivate(name)
+	a.discard(a.Path(name))
+}
+
+func (a *Area) discard(path string) {
 	if err := unix.Rmdir(path); err == nil || errors.Is(err, unix.ENOENT) {
 		return
 	}
 	if os.Geteuid() != 0 {
 		_ = os.Chmod(path, 0o700) // to move a directory is to write in it
 	}
-	if err := os.Rename(path, filepath.Join(a.trash, name+"-"+rand.Text())); err != nil {
+	if err := os.Rename(path, filepath.Join(a.trash, filepath.Base(path)+"-"+rand.Text())); err != nil {
 		a.log.Warn("cannot discard a job's temporary directory", "error", err)
 	}
-	select {
-	case a.discarded <- struct{}{}:
-	default:
-	}
+	a.discarded.Ring()
 }
 
 // Close stops the work in the background. The next Open takes it up again.
@@ -127,6 +129,15 @@ func (a *Area) clean(ctx context.Context) {
 	}
 }
 
+// clearing reports whether space is about to come free.
+func (a *Area) clearing() bool {
+	if len(a.discarded) > 0 || !a.emptying.TryLock() {
+		return true
+	}
+	a.emptying.Unlock()
+	return false
+}
+
 // Empty returns once all that has been discarded is removed, or ctx has ended.
 func (a *Area) Empty(ctx context.Context) {
 	a.emptying.Lock()
@@ -137,7 +148,11 @@ func (a *Area) Empty(ctx context.Context) {
 		if a.stuck[path] {
 			continue
 		}
-		if err := removeAsOwner(ctx, path); err != nil && ctx.Err() == nil {
+		remove := removeAsOwner
+		if entry.Type() == fs.ModeSymlink {
+			remove = removeShm
+		}
+		if err := remove(ctx, path); err != nil && ctx.Err() == nil {
 			a.stuck[path] = true
 			a.log.Warn("a job left files that its user cannot remove", "path", path, "error", err)
 		}

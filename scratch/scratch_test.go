@@ -50,7 +50,7 @@ func job(t *testing.T, area *Area, name, script string) {
 	}
 }
 
-func count(t *testing.T, pattern string, want int) {
+func expectFiles(t *testing.T, pattern string, want int) {
 	t.Helper()
 	if found, _ := filepath.Glob(pattern); len(found) != want {
 		t.Errorf("%s: found %q, want %d", pattern, found, want)
@@ -63,10 +63,10 @@ func TestAwkwardFilesAreRemovedAndLinksAreNotFollowed(t *testing.T) {
 	job(t, area, "2", `ln -s `+area.Path("1")+` link; mkfifo pipe; touch "$(printf 'a\nb')" $(seq 3000)
 		mkdir -p locked/in $(yes deep | head -200 | paste -sd/); touch locked/in/f; chmod 0 locked/in locked .`)
 	area.Discard("2")
-	count(t, area.Path("2"), 0)
+	expectFiles(t, area.Path("2"), 0)
 	area.Empty(t.Context())
-	count(t, area.trash+"/*", 0)
-	count(t, area.Path("1/precious"), 1)
+	expectFiles(t, area.trash+"/*", 0)
+	expectFiles(t, area.Path("1/precious"), 1)
 }
 
 func TestLeftoversOfACrashAreRemoved(t *testing.T) {
@@ -76,9 +76,9 @@ func TestLeftoversOfACrashAreRemoved(t *testing.T) {
 	job(t, first, "2", "touch f")
 	first.Close()
 	open(t, root, "2").Empty(t.Context())
-	count(t, root+"/jobs/[0-9]", 1)
-	count(t, root+"/jobs/2/f", 1)
-	count(t, first.trash+"/*", 0)
+	expectFiles(t, root+"/jobs/[0-9]", 1)
+	expectFiles(t, root+"/jobs/2/f", 1)
+	expectFiles(t, first.trash+"/*", 0)
 }
 
 func TestADirectoryThatIsNotOursIsRefused(t *testing.T) {
@@ -87,7 +87,7 @@ func TestADirectoryThatIsNotOursIsRefused(t *testing.T) {
 	if _, err := Open(root, func(string) bool { return false }, nil); err == nil {
 		t.Error("opened")
 	}
-	count(t, root+"/jobs/thesis", 1)
+	expectFiles(t, root+"/jobs/thesis", 1)
 }
 
 func TestMountsAndOthersFilesAreLeft(t *testing.T) {
@@ -104,7 +104,7 @@ func TestMountsAndOthersFilesAreLeft(t *testing.T) {
 	area.Empty(t.Context())
 	mounts, _ := filepath.Glob(area.trash + "/*/mounted")
 	must(t, unix.Unmount(mounts[0], 0))
-	count(t, area.Path("1/precious"), 1)
-	count(t, area.trash+"/*/roots/own", 1)
-	count(t, area.trash+"/*/mine", 0)
+	expectFiles(t, area.Path("1/precious"), 1)
+	expectFiles(t, area.trash+"/*/roots/own", 1)
+	expectFiles(t, area.trash+"/*/mine", 0)
 }

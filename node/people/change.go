@@ -1,0 +1,131 @@
+package people
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"strconv"
+	"strings"
+	"time"
+
+	"sitebox/internal/api"
+)
+
+// toolLimit is longer than a tool waits for the lock on the account files.
+const toolLimit = time.Minute
+
+// carryOut takes an account from how it was left before, which is zero the first time, to p. It can be repeated after a crash.
+func carryOut(p, before api.Person, found Finding) error {
+	if p.Locked && !found.Has {
+		return nil
+	}
+	if why := found.obstacle(p); why != "" {
+		return errors.New(why)
+	}
+	if p.Locked {
+		return errors.Join(lock(p.Name), replaceKeys(p.Name, before.Keys, nil))
+	}
+	if !found.Has {
+		before = api.Person{}
+		if err := create(p); err != nil {
+			return err
+		}
+	}
+	if before.Locked {
+		if err := unlock(p.Name); err != nil {
+			return err
+		}
+	}
+	// An account that sitebox meets for the first time keeps a password that it has.
+	if p.Hash != before.Hash && (before.Revision != 0 || lacksPassword(p.Name)) {
+		if err := setPassword(p); err != nil {
+			return err
+		}
+	}
+	if before.Revision != 0 && p.FullName != before.FullName {
+		if _, err := tool("", "usermod", "--comment", p.FullName, "--", p.Name); err != nil {
+			return err
+		}
+	}
+	return replaceKeys(p.Name, before.Keys, p.Keys)
+}
+
+func create(p api.Person) error {
+	id, shell := strconv.Itoa(int(p.UID)), "/bin/bash"
+	if _, err := os.Stat(shell); err != nil {
+		shell = "/bin/sh"
+	}
+	if _, missing := user.LookupGroup(p.Name); missing != nil {
+		if _, err := tool("", "groupadd", "--gid", id, "--", p.Name); err != nil {
+			return err
+		}
+	}
+	// The password * matches none, but unlike ! it does not make sshd refuse keys.
+	_, err := tool("", "useradd", "--uid", id, "--gid", id, "--create-home", "--no-log-init", "--shell", shell,
+		"--password", "*", "--comment", p.FullName, "--", p.Name)
+	return err
+}
+
+// lock makes the account expire too, which is what stops every key.
+func lock(name string) error {
+	_, err := tool("", "usermod", "--lock", "--expiredate", "1", "--", name)
+	return err
+}
+
+func unlock(name string) error {
+	_, err := tool("", "usermod", "--unlock", "--expiredate", "", "--", name)
+	return err
+}
+
+// setPassword keeps the hash off command lines. The user must change the password at the first login, unless that would hinder a key.
+func setPassword(p api.Person) error {
+	_, err := tool(p.Name+":"+p.Hash+"\n", "chpasswd", "--encrypted")
+	if err == nil && len(p.Keys) == 0 {
+		_, err = tool("", "chage", "--lastday", "0", "--", p.Name)
+	}
+	return err
+}
+
+// lacksPassword is false for an account that is not in this machine's own files.
+func lacksPassword(name string) bool {
+	shadow, _ := os.ReadFile("/etc/shadow")
+	for line := range strings.Lines(string(shadow)) {
+		if fields := strings.Split(line, ":"); len(fields) > 1 && fields[0] == name {
+			return strings.Trim(fields[1], "!*") == ""
+		}
+	}
+	return false
+}
+
+// homesDir returns where useradd puts home directories.
+func homesDir() (string, error) {
+	defaults, err := tool("", "useradd", "--defaults")
+	for line := range strings.Lines(defaults) {
+		if dir, ok := strings.CutPrefix(strings.TrimSpace(line), "HOME="); ok {
+			return dir, nil
+		}
+	}
+	return "/home", err
+}
+
+// tool runs one of the system's programs, whatever PATH the agent was started with.
+func tool(input, name string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), toolLimit)
+	defer cancel()
+	for _, dir := range []string{"/usr/sbin/", "/sbin/", "/usr/bin/", "/bin/"} {
+		if _, err := os.Stat(dir + name); err != nil {
+			continue
+		}
+		cmd := exec.CommandContext(ctx, dir+name, args...)
+		cmd.Stdin, cmd.Env = strings.NewReader(input), []string{"PATH=/usr/sbin:/sbin:/usr/bin:/bin", "LC_ALL=C"}
+		said, err := cmd.CombinedOutput()
+		if err != nil {
+			return "", fmt.Errorf("%s failed (%w): %s", name, err, strings.Join(strings.Fields(string(said)), " "))
+		}
+		return string(said), nil
+	}
+	return "", fmt.Errorf("%s is not installed: it comes in the package passwd, shadow or shadow-utils", name)
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/efficiency"
 )
 
 const (
@@ -52,11 +53,8 @@ func (b *Book) Enter(j *api.Job, now api.Time) {
 	if j.Ended != 0 {
 		until = min(j.Ended, now)
 		b.change(slotOf(until), j, func(e *entry) {
-			e.ended++
-			e.held += cpus * j.Ended.Sub(j.Started).Hours()
-			for _, step := range j.Steps {
-				e.busy += (step.Usage.UserCPU + step.Usage.SystemCPU).Hours()
-			}
+			report := efficiency.Of(j, now)
+			e.ended, e.held, e.busy = e.ended+1, e.held+cpus*report.Wall.Hours(), e.busy+report.CPUTime.Hours()
 		})
 	}
 	for slot := slotOf(from); startOf(slot) < until; slot++ {

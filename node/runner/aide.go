@@ -75,6 +75,20 @@ func (r *Runner) Guests() (guests []Guest) {
 	return guests
 }
 
+// Tenants is Guests with the jobs that are still being set up too. Those have only their Job, and no processes.
+func (r *Runner) Tenants() (tenants []Guest) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, j := range r.jobs {
+		if j.ready && j.end == nil {
+			tenants = append(tenants, j.guest(j.order))
+		} else if j.end == nil {
+			tenants = append(tenants, Guest{Job: *j.order, PIDs: func() []int { return nil }})
+		}
+	}
+	return tenants
+}
+
 // verdict is the agent's own decision to end a job.
 type verdict struct {
 	cause  api.Cause

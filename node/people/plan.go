@@ -152,7 +152,9 @@ func (n *numbering) fresh(name string) uint32 {
 
 func clashError(clashes []string) error {
 	hint := "Nothing was changed."
-	if slices.ContainsFunc(clashes, func(clash string) bool { return strings.Contains(clash, "account") && strings.Contains(clash, "already") }) {
+	if slices.ContainsFunc(clashes, func(clash string) bool {
+		return strings.Contains(clash, "account") && strings.Contains(clash, "already")
+	}) {
 		hint += " If an account that is there is the same person's, add --existing."
 	}
 	if more := len(clashes) - maxClashes; more > 0 {

@@ -1,5 +1,11 @@
 package api
 
+import (
+	"iter"
+	"strconv"
+	"strings"
+)
+
 // Need is what a job asks of the machines.
 type Need struct {
 	// MinNodes and MaxNodes are equal for a plain --nodes=N.
@@ -73,3 +79,26 @@ const (
 	PerCPU
 	PerGPU
 )
+
+// Counts yields the entries of a list such as "matlab:2,ansys". The count of a malformed one is -1.
+func Counts(list string) iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		for item := range strings.SplitSeq(list, ",") {
+			if list == "" || !yield(parseCount(item)) {
+				return
+			}
+		}
+	}
+}
+
+func parseCount(item string) (name string, count int) {
+	name, digits, counted := strings.Cut(strings.ReplaceAll(item, "*", ":"), ":")
+	n, err := strconv.ParseUint(digits, 10, 31)
+	switch {
+	case name == "" || counted && err != nil:
+		return item, -1
+	case counted:
+		return name, int(n)
+	}
+	return name, 1
+}

@@ -74,6 +74,9 @@ func (r *Reservation) Window(t Time) (from, until Time) {
 	}
 }
 
+// Ended reports whether no occurrence is left.
+func (r *Reservation) Ended(t Time) bool { return r.Period() == 0 && r.Start.Add(r.Duration) <= t }
+
 // Active reports whether t is within an occurrence.
 func (r *Reservation) Active(t Time) bool {
 	from, until := r.Window(t)

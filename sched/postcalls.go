@@ -41,6 +41,14 @@ func (l *leader) veiledSite(ctx context.Context, req wire.Request, none *wire.No
 	return info, err
 }
 
+// configureUnveiled is configure, for a caller who may be sending back what veiledSite gave them.
+func (l *leader) configureUnveiled(ctx context.Context, req wire.Request, c *api.Configuration) (wire.None, error) {
+	if current := l.mailSettings(); c.Settings.Mail == current.Veiled() {
+		c.Settings.Mail = current
+	}
+	return l.configure(ctx, req, c)
+}
+
 func (l *leader) notify(_ context.Context, req wire.Request, notice *api.Notice) (wire.None, error) {
 	_, err := l.commitFor(req, state.Command{Post: &state.Post{Notice: notice}})
 	return wire.None{}, err

@@ -28,7 +28,7 @@ func (s *Seat) Handle(mux *wire.Mux) {
 	lead(s, mux, api.Control, (*leader).control)
 	lead(s, mux, api.Script, (*leader).script)
 	lead(s, mux, api.Site, (*leader).veiledSite)
-	lead(s, mux, api.Configure, (*leader).configure)
+	lead(s, mux, api.Configure, (*leader).configureUnveiled)
 	lead(s, mux, api.UpdateNodes, (*leader).updateNodes)
 	lead(s, mux, api.Token, (*leader).token)
 	lead(s, mux, api.ReadCatalogue, (*leader).readCatalogue)

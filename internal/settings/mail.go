@@ -42,10 +42,11 @@ func (m Mail) Address() (host, port string) {
 
 // Veiled returns the settings without their secrets.
 func (m Mail) Veiled() Mail {
-	for _, secret := range []*string{&m.Password, &m.Webhook} {
-		if *secret != "" {
-			*secret = "(hidden)"
-		}
+	if m.Password != "" {
+		m.Password = "(hidden)"
+	}
+	if m.Webhook != "" {
+		m.Webhook = "https://(hidden)"
 	}
 	return m
 }

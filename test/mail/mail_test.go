@@ -54,7 +54,7 @@ func TestThroughAServer(t *testing.T) {
 	smtp.await("Job_id=" + plain + " Name=plain Began")
 	end := smtp.await("Job_id=" + plain + " Name=plain Ended")
 	mustHave(t, end.subject, "COMPLETED, ExitCode 0")
-	mustHave(t, end.text, s.Run("seff "+plain+" | grep -E '^(Job ID|State|CPU Efficiency|Memory Utilized)'| head -1"), "CPU Efficiency", "Memory Utilized")
+	mustHave(t, end.text, s.Run("seff "+plain), "CPU Efficiency")
 	if to := end.Get("X-RcptTo"); to != "ada@lab.example, bo@elsewhere.example" {
 		t.Errorf("it went to %s", to)
 	}

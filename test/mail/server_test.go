@@ -33,13 +33,14 @@ type server struct {
 
 func newServer(t *testing.T) *server {
 	site.Need(t, python, "openssl")
+	site.NeedUsers(t) // and so /etc is a copy
 	if exec.Command(python, "-c", "import aiosmtpd").Run() != nil {
 		t.Skip("python3-aiosmtpd is not installed")
 	}
 	s := &server{t: t, dir: site.TempDir(t)}
 	site.Shell{T: t, Work: s.dir}.Run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=mail " +
 		"-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem")
-	t.Setenv("SSL_CERT_FILE", filepath.Join(s.dir, "certificate.pem"))
+	site.Shell{T: t, Work: s.dir}.Run("cp certificate.pem /etc/ssl/certs/test.pem")
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

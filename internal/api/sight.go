@@ -39,6 +39,21 @@ type Look struct {
 	Exists string `cbor:"3,keyasint,omitempty"`
 }
 
+// Look returns what the job needs to find.
+func (s *Spec) Look() Look {
+	look := Look{Home: s.Origin.Node}
+	if s.Stage {
+		return look
+	}
+	if !s.DirChosen {
+		look.Same = s.SubmitDir
+	}
+	if s.WorkDir != look.Same {
+		look.Exists = s.WorkDir
+	}
+	return look
+}
+
 // Inspection is a Look, with what is known of Same at home.
 type Inspection struct {
 	Look

@@ -1,6 +1,10 @@
 package api
 
-import "sitebox/internal/wire"
+import (
+	"strings"
+
+	"sitebox/internal/wire"
+)
 
 // The calls about files that are on their way. The local agent answers them, for all the nodes that it can reach.
 const (
@@ -17,6 +21,15 @@ const (
 	// StageFromVariable names the original, as NODE:DIRECTORY.
 	StageFromVariable = "SITEBOX_STAGE_FROM"
 )
+
+// Rebase returns the path that is to the directory to as path is to from, and whether path is from or lies within it.
+func Rebase(path, from, to string) (string, bool) {
+	rest, within := strings.CutPrefix(path, strings.TrimSuffix(from, "/"))
+	if !within || from == "" || rest != "" && rest[0] != '/' {
+		return path, false
+	}
+	return to + rest, true
+}
 
 // ParcelQuery picks the parcels of one job or array or, with zero, of all.
 type ParcelQuery struct{ Job JobID }

@@ -203,10 +203,11 @@ func between(from, to api.Time) time.Duration {
 	return time.Duration(max(0, to.Unix()-from.Unix())) * time.Second
 }
 
-// WorstStep returns the highest exit among the job's numbered steps.
+// WorstStep returns the highest exit among the job's numbered steps, but for those that its own end cut short.
 func (j Job) WorstStep() (worst api.Exit) {
 	for _, s := range j.Steps {
-		if s.ID >= 0 && WaitStatus(s.Exit) > WaitStatus(worst) {
+		cut := s.State == api.Cancelled && j.Ended != 0 && s.Ended >= j.Ended
+		if s.ID >= 0 && !cut && WaitStatus(s.Exit) > WaitStatus(worst) {
 			worst = s.Exit
 		}
 	}

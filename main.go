@@ -29,6 +29,7 @@ import (
 	"sitebox/modules"
 	"sitebox/node"
 	"sitebox/node/demo"
+	"sitebox/node/doctor"
 	"sitebox/node/fabric"
 	"sitebox/node/gpu/driver"
 	"sitebox/node/step"
@@ -73,7 +74,9 @@ func verbs() []command {
 		{"init", "found a cluster on this machine", setup.Init},
 		{"token", "print a token with which another machine can join", site.Token},
 		{"join", "add this machine to a cluster", setup.Join},
-		{"status", "show the nodes, what is free, and who schedules", site.Status},
+		{"status", "show what could start now, the nodes, and what is wrong", site.Status},
+		{"web", "print the link to the status page", site.Web},
+		{"doctor", "find what is wrong, and say what cures it", func(args []string) int { return doctor.Main(links, args) }},
 		{"config", "show or change the cluster's settings", site.Config},
 		{"mail", "show or try how news of jobs is sent", site.Mail},
 		{"module", "add software to the cluster's catalogue, or take it out", modules.Manage},

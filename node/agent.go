@@ -135,6 +135,8 @@ func (a *agent) serve(stop context.Context) (err error) {
 		return err
 	}
 	a.runner.Handle(socket.mux, cluster)
+	page := a.openPage(socket.mux, cluster)
+	defer page.server.Close()
 	close(wired)
 
 	ctx, cancel := context.WithCancel(context.Background())
@@ -147,6 +149,7 @@ func (a *agent) serve(stop context.Context) (err error) {
 	for _, loop := range []func(context.Context){socket.serve, a.keepSession, a.keepBeacon, a.keepSurveying} {
 		loops.Go(func() { loop(ctx) })
 	}
+	loops.Go(func() { page.keepConfigured(ctx) })
 	a.log.Info("the agent has started", "node", a.name, "address", a.mesh.Address(), "version", version.Number)
 	<-stop.Done()
 	a.leave()

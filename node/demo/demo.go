@@ -112,6 +112,7 @@ func visit(s site, leave func() error) (err error) {
 		return nil
 	}
 	fmt.Println("\nThis shell is on the site: try sbatch hello.sh, squeue, sinfo -Nel or sitebox status. `exit` ends it.")
+	s.tellPage(ctx)
 	script, err := s.shell()
 	if err != nil {
 		return err

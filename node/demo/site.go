@@ -20,6 +20,7 @@ import (
 	"sitebox/internal/client"
 	"sitebox/internal/settings"
 	"sitebox/internal/sitedir"
+	"sitebox/internal/wire"
 	"sitebox/modules"
 	"sitebox/node"
 	"sitebox/node/home"
@@ -40,6 +41,7 @@ func classroom() settings.Settings {
 	s := settings.Default("classroom")
 	s.MemoryPerCPU, s.KillWait, s.Licenses = 500, settings.Span(2*time.Second), map[string]int{"matlab": 2}
 	s.Mail.Sendmail = settings.NoSendmail // a script that is only being tried out writes to nobody
+	s.Web.Access = settings.ToAll // its nodes listen on loopback alone
 	s.Partitions = []settings.Partition{
 		{Name: "ps", Default: true, Nodes: settings.AllNodes, MaxTime: 7 * day, State: settings.Up},
 		{Name: "pg", Nodes: "n3", MaxTime: day, State: settings.Up},
@@ -99,9 +101,19 @@ func (s site) up(ctx context.Context) error {
 		}
 	}
 	fmt.Fprintf(s.progress, "The voters are %s, and the scheduler is %s.\n", strings.Join(voters, ", "), status.Site.Scheduler)
+	s.tellPage(ctx)
 	env := fmt.Sprintf("export %s=%s\nexport PATH=%s:\"$PATH\"\n%s",
 		sitedir.Variable, service.Quote(string(s.first().Dir)), service.Quote(s.first().Bin()), modules.Profile(s.first().Dir))
 	return atomicfile.Write(s.envFile(), []byte(env), 0o644)
+}
+
+// tellPage gives the address of the first node's status page, unless the site has been set to have none.
+func (s site) tellPage(ctx context.Context) {
+	first := client.New(s.first().Dir)
+	defer first.Close()
+	if link, err := api.ReadPageLink.Call(ctx, first, wire.None{}); err == nil {
+		fmt.Fprintf(s.progress, "The status page is at %s\n", link)
+	}
 }
 
 // whole reports whether a node sees the site complete.
@@ -118,6 +130,11 @@ func whole(status api.ClusterStatus) bool {
 func (s site) create(ctx context.Context, n node.Setup) (err error) {
 	if n.Local.Port, err = gossip.FreePort(n.Local.Address); err != nil {
 		return err
+	}
+	for n.Local.PagePort == 0 || n.Local.PagePort == n.Local.Port {
+		if n.Local.PagePort, err = gossip.FreePort(n.Local.Address); err != nil {
+			return err
+		}
 	}
 	if n.Home == s.first() {
 		if slices.ContainsFunc(s.nodes(), func(other node.Setup) bool { return other.Home.Exists() }) {

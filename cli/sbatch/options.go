@@ -30,6 +30,7 @@ type options struct {
 	array, exportFile         string
 	wrap                      *string
 	parsable, wait, ignorePBS bool
+	noStage                   bool
 }
 
 // Manual returns the command's tables.
@@ -42,7 +43,7 @@ func newOptions(c *console.Console) *options {
 		Usage:         "sbatch [OPTION...] [SCRIPT [ARGUMENT...]]",
 		Summary:       "Submits a script, or standard input, as a job. Options outrank variables, which outrank the script's #SBATCH lines.",
 		StopAtOperand: true,
-		Options: o.Table(
+		Options: o.Table(append(o.stageOptions(),
 			getopt.New("-a --array=INDICES", "run once for each of 0-9, 1,3,7 or 0-20:4; %N after them runs N at a time",
 				getopt.String(&o.array)).Env("SBATCH_ARRAY_INX"),
 			getopt.New("-o --output=PATTERN", "the file for standard output, in place of slurm-%j.out; its directory is made if need be",
@@ -65,7 +66,7 @@ func newOptions(c *console.Console) *options {
 			getopt.New("--wrap=COMMAND", "run a line of sh in place of a script", func(line string) error { o.wrap = &line; return nil }),
 			getopt.New("--ignore-pbs", "pass over #PBS lines, which otherwise outrank #SBATCH lines", getopt.Flag(&o.ignorePBS)).Env("SBATCH_IGNORE_PBS"),
 			getopt.Refuse("--batch=EXPRESSION", "the script runs on the job's first node; use --constraint").Env("SBATCH_BATCH"),
-		),
+		)...),
 	}, Sections: fileSymbols}
 	return o
 }

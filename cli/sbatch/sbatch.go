@@ -51,8 +51,13 @@ func Run(c *console.Console, args []string) error {
 		return err
 	}
 	o.announce(answer)
-	if o.wait {
+	switch {
+	case o.wait && answer.Staged:
+		return awaitStaged(c, answer.ID)
+	case o.wait:
 		return await(c, answer.ID)
+	case answer.Staged && c.ErrTerminal && c.OutTerminal && !o.Quiet:
+		showCopy(c, answer.ID)
 	}
 	return nil
 }
@@ -99,7 +104,7 @@ func (o *options) job(args, operands []string, text []byte) (api.Submission, err
 		job.Spec.Command = jobopt.Shorten(strings.Join(slices.Concat([]string{path}, operands[1:]), " "))
 	}
 	job.Spec.Name = cmp.Or(job.Spec.Name, name)
-	return job, errors.Join(o.addExportFile(&job.Context), o.setUmask(&job.Context))
+	return job, errors.Join(o.addExportFile(&job.Context), o.setUmask(&job.Context), o.prepareStaging(&job))
 }
 
 func (o *options) announce(answer api.Submitted) {

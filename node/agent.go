@@ -50,6 +50,7 @@ type agent struct {
 	seat   *sched.Seat
 	router *sched.Router
 	runner *runner.Runner
+	house  household
 	gpus   *gpu.Watch
 	host   *owner.Host
 
@@ -137,6 +138,7 @@ func (a *agent) serve(stop context.Context) (err error) {
 	a.runner.Handle(socket.mux, cluster)
 	page := a.openPage(socket.mux, cluster)
 	defer page.server.Close()
+	a.house.handle(socket.mux, cluster)
 	close(wired)
 
 	ctx, cancel := context.WithCancel(context.Background())
@@ -146,7 +148,7 @@ func (a *agent) serve(stop context.Context) (err error) {
 	loops.Go(func() {
 		wire.Serve(ctx, a.mesh.Listen(sched.Calls), func(net.Conn) (wire.Handler, func()) { return cluster.Answer, nil })
 	})
-	for _, loop := range []func(context.Context){socket.serve, a.keepSession, a.keepBeacon, a.keepSurveying} {
+	for _, loop := range []func(context.Context){socket.serve, a.keepSession, a.keepBeacon, a.keepSurveying, a.house.keep} {
 		loops.Go(func() { loop(ctx) })
 	}
 	loops.Go(func() { page.keepConfigured(ctx) })
@@ -158,9 +160,13 @@ func (a *agent) serve(stop context.Context) (err error) {
 
 func (a *agent) scratch() string { return cmp.Or(a.local.Scratch, a.home.Scratch()) }
 
-func (a *agent) openRunner(peers runner.Peers, scheduler wire.Caller) (*runner.Runner, error) {
+func (a *agent) openRunner(peers runner.Peers, scheduler wire.Caller) (r *runner.Runner, err error) {
+	if a.house, err = a.openHousehold(scheduler); err != nil {
+		return nil, err
+	}
 	return runner.Open(runner.Config{
-		Dir: a.home.Dir, Node: a.name, Scratch: a.scratch(), Peers: peers, Scheduler: scheduler, Log: a.log, Close: a.setClosure,
+		Aides: a.house.around(), // other aides go between the brackets
+		Dir:   a.home.Dir, Node: a.name, Scratch: a.scratch(), Peers: peers, Scheduler: scheduler, Log: a.log, Close: a.setClosure,
 		Members: func() (names []string) {
 			for _, peer := range a.currentCharter().Roster.Peers {
 				names = append(names, peer.Name)

@@ -36,6 +36,8 @@ func (s *Seat) Handle(mux *wire.Mux) {
 	lead(s, mux, api.Notify, (*leader).notify)
 	lead(s, mux, api.MailStatus, (*leader).mailStatus)
 	lead(s, mux, api.TryMail, (*leader).tryMail)
+	lead(s, mux, ReadPeople, (*leader).readPeople)
+	lead(s, mux, PutPeople, (*leader).putPeople)
 	lead(s, mux, Admit, (*leader).admit)
 }
 

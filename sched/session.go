@@ -189,7 +189,7 @@ func (s *session) directive() (d api.Directive, err error) {
 		}
 		assigned, cluster = st.Assigned(s.node), st.Config.Settings.Cluster
 		if charter {
-			d.Charter = &api.Charter{Epoch: st.Epoch, Term: s.leader.term, Roster: st.Roster, Settings: st.Config.Settings}
+			d.Charter = &api.Charter{Epoch: st.Epoch, Term: s.leader.term, Roster: st.Roster, Settings: st.Config.Settings, People: st.People.Revision}
 			d.Charter.Voters, d.Charter.Copies = s.leader.holders()
 		}
 		if st.Catalogue.Revision != s.catalogue {

@@ -134,6 +134,8 @@ func (s *State) apply(c *Command) *wire.Error {
 		return s.configure(c.Configure)
 	case c.Catalogue != nil:
 		return s.editCatalogue(c.Catalogue)
+	case c.People != nil:
+		return s.putPeople(c.People)
 	case c.Submit != nil:
 		s.submit(c.Submit)
 	case c.Start != nil:

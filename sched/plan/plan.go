@@ -48,6 +48,10 @@ type Site struct {
 	Licenses   map[string]int
 	// Running lists what jobs hold now.
 	Running []Holding
+	// Reservations may include some that have ended.
+	Reservations []api.Reservation
+	// Bars returns the nodes that a job must keep off, by name. It answers alike for all the jobs of a class.
+	Bars func(*api.Job) map[string]Bar
 }
 
 // Node is a machine.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"sitebox/internal/binding"
 	"sitebox/internal/getopt"
 )
 
@@ -22,9 +23,18 @@ func (o *Options) layout() []getopt.Option {
 		o.count("--cores-per-socket=N", "the fewest cores that each socket must have", &n.CoresPerSocket, 1),
 		o.strict("-B --extra-node-info=S[:C[:T]]", "--sockets-per-node, --cores-per-socket and --threads-per-core at once; * is any", o.setShape),
 		o.handOn("CPU_FREQ_REQ", o.strict("--cpu-freq=RATE[-RATE[:GOVERNOR]]", "run the job's cores at so many kHz, at low, medium, highm1 or high, "+
-			"or under a governor", getopt.String(&s.CPUFreq), o.only(Srun, "CPU_FREQ_REQ")...)),
+			"or under a governor", checked(&s.CPUFreq, binding.ParseFrequency), o.only(Srun, "CPU_FREQ_REQ")...)),
 		o.handOn("GPU_BIND", o.strict("--gpu-bind=TYPE", "which of the job's GPUs each task sees: closest, map_gpu:LIST, mask_gpu:LIST, "+
-			"per_task:N, single:N or none", getopt.String(&s.GPUBind), "GPU_BIND")),
+			"per_task:N, single:N or none", checked(&s.GPUBind, binding.ParseGPUs), "GPU_BIND")),
+	}
+}
+
+// checked makes a setter that keeps a value as it was typed, if it can be parsed.
+func checked[T any](text *string, parse func(string) (T, error)) getopt.Setter {
+	return func(value string) error {
+		*text = value
+		_, err := parse(value)
+		return err
 	}
 }
 

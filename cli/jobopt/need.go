@@ -36,6 +36,9 @@ func (o *Options) Need() (api.Need, error) {
 	if err := o.addGPUs(&need); err != nil {
 		return need, invalidGres(err)
 	}
+	if need.MinNodes > 0 && need.Tasks+need.TasksPerNode == 0 && need.Sockets+need.CoresPerSocket > 0 { // as in Slurm, a task for each
+		need.TasksPerNode = max(1, need.Sockets) * cmp.Or(need.TasksPerSocket, max(1, need.CoresPerSocket)*max(1, need.ThreadsPerCore))
+	}
 	if need.Memory == 0 && need.MemoryPer != 0 {
 		need.MemoryPer = api.PerNode // zero of any kind is the whole node
 	}
@@ -76,6 +79,7 @@ func (o *Options) addGPUs(need *api.Need) error {
 // sizeByGPUs works out the tasks from the GPUs, or the GPUs from the tasks.
 func (o *Options) sizeByGPUs(need *api.Need) error {
 	o.pass("SLURM_NTASKS_PER_GPU", strconv.Itoa(o.tasksPerGPU))
+	o.Spec.GPUBind = cmp.Or(o.Spec.GPUBind, "single:"+strconv.Itoa(o.tasksPerGPU))
 	switch {
 	case need.GPUsPerTask > 0 || need.TasksPerNode > 0:
 		return errors.New("--ntasks-per-gpu cannot go with --gpus-per-task or --ntasks-per-node")

@@ -20,11 +20,12 @@ import (
 // Submission returns the job that the options describe, with what it inherits from this process.
 // Args are the command's own, for the record. The caller adds a default name, and the script if there is one.
 func (o *Options) Submission(args []string) (api.Submission, error) {
-	spec := o.Spec
-	var err error
-	if spec.Need, err = o.Need(); err != nil {
+	need, err := o.Need()
+	if err != nil {
 		return api.Submission{}, err
 	}
+	spec := o.Spec
+	spec.Need = need
 	if spec.Need.Nodes, err = hostlist.Tidy(spec.Need.Nodes); err != nil {
 		return api.Submission{}, err
 	}

@@ -17,7 +17,7 @@ func (o *Options) identity() []getopt.Option {
 		o.option("-J --job-name=NAME", "the job's name", getopt.String(&s.Name), "JOB_NAME"),
 		o.option("-A --account=NAME", "the account to record", getopt.String(&s.Account), "ACCOUNT"),
 		o.option("-p --partition=LIST", "run in whichever of these partitions is ready first", getopt.List(&s.Partitions), "PARTITION"),
-		o.option("-q --qos=NAME", "the quality of service; there is only normal", getopt.String(&s.QOS), "QOS"),
+		o.option("-q --qos=NAME", "the quality of service: `sacctmgr list qos` lists them", getopt.String(&s.QOS), "QOS"),
 		o.option("--comment=TEXT", "a note to keep with the job", getopt.String(&s.Comment)),
 		o.option("--wckey=KEY", "a label to keep with the job", getopt.String(&s.WCKey), "WCKEY"),
 		o.strict("--mail-type=LIST", "send mail at BEGIN, END, FAIL, REQUEUE, INVALID_DEPEND (or ALL of those), TIME_LIMIT or TIME_LIMIT_50, _80, _90; with ARRAY_TASKS, for each task", o.setMailTypes),
@@ -44,7 +44,7 @@ func (o *Options) timing() []getopt.Option {
 			"join with a comma for all, or ? for any", getopt.String(&o.Dependency), o.only(Srun, "DEPENDENCY")...),
 		o.option("-H --hold", "wait for scontrol release", getopt.Flag(&o.Hold)),
 		o.option("--nice[=N]", "lower the priority by N, or by 100", getopt.Parsed(&s.Nice, ParseNice)),
-		o.strict("--priority=N|TOP", fmt.Sprintf("set --nice so that the priority is N; 0 leaves it at %d", api.BasePriority), o.setPriority),
+		o.strict("--priority=N|TOP", fmt.Sprintf("fix the priority at N, whatever fair share and age say; above %d is for administrators", api.BasePriority), o.setPriority),
 		o.strict("--signal=[B:]SIGNAL[@SECONDS]", "signal the steps, or with B: the script, that long (60 s) before the time limit",
 			getopt.Parsed(&s.Warning, parseWarning), "SIGNAL"),
 	}

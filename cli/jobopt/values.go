@@ -59,7 +59,7 @@ func (o *Options) setPriority(text string) error {
 		}
 	}
 	if priority > 0 {
-		o.Spec.Nice = api.BasePriority - priority
+		o.Spec.Nice, o.Spec.Pinned = api.BasePriority-priority, true
 	}
 	return nil
 }

@@ -86,6 +86,9 @@ func (s *control) top(args []string) error {
 	return console.Exit(status)
 }
 
+// topMargin keeps a job that was raised ahead of its owner's others, however these gain with age.
+const topMargin = 1100
+
 // raise gives a waiting job a priority above that of its owner's others.
 func (s *control) raise(ref api.Ref) error {
 	queue, err := console.Call(s.c, api.Jobs, api.JobQuery{Filter: api.Filter{States: []api.State{api.Pending}}})
@@ -98,14 +101,16 @@ func (s *control) raise(ref api.Ref) error {
 	}
 	highest := 0
 	for _, j := range queue.Jobs {
-		if ref.Matches(&j) && j.Hold != 0 { // a priority would lift the hold
+		if ref.Matches(&j) && j.Hold != 0 {
 			return console.Baref("Job is in held state, pending scheduler release for job %s", ref)
 		}
 		if j.User.Name == queue.Jobs[i].User.Name {
 			highest = max(highest, j.Priority)
 		}
 	}
-	return s.send(api.JobControl{Action: api.Update, Filter: api.Filter{Jobs: []api.Ref{ref}}, Change: api.JobChange{Priority: new(highest + 1)}})
+	job := &queue.Jobs[i]
+	nice := job.Spec.Nice - (highest - job.Priority) - topMargin
+	return s.send(api.JobControl{Action: api.Update, Filter: api.Filter{Jobs: []api.Ref{ref}}, Change: api.JobChange{Nice: &nice}})
 }
 
 // oneJob reads the id of a single job.

@@ -58,6 +58,9 @@ func (s *control) addTimes(r *record, j view.Job) {
 	r.addf("SubmitTime=%s EligibleTime=%s", at(j.Submitted), at(cmp.Or(j.Eligible, j.Spec.Begin)))
 	r.addf("AccrueTime=%s", at(j.Eligible))
 	r.addf("StartTime=%s EndTime=%s Deadline=%s", at(j.Start()), at(j.End()), clock.Format(j.Spec.Deadline, "N/A"))
+	if j.Preemption != nil {
+		r.addf("PreemptTime=%s", at(j.Preemption.At))
+	}
 	r.addf("SuspendTime=%s SecsPreSuspend=%d", clock.Format(j.SuspendedAt, "None"), beforePause)
 }
 
@@ -75,10 +78,12 @@ func (s *control) addResources(r *record, j view.Job) {
 	if j.State == api.Pending && need.MaxNodes > 0 {
 		nodes += "-" + strconv.Itoa(need.MaxNodes)
 	}
-	r.addf("NumNodes=%s NumCPUs=%d NumTasks=%d CPUs/Task=%d ReqB:S:C:T=0:0:*:*", nodes, size.CPUs, size.Tasks, j.CPUsPerTask())
+	r.addf("NumNodes=%s NumCPUs=%d NumTasks=%d CPUs/Task=%d ReqB:S:C:T=0:0:%s:%s",
+		nodes, size.CPUs, size.Tasks, j.CPUsPerTask(), view.OrAny(need.CoresPerSocket), view.OrAny(need.ThreadsPerCore))
 	r.addf("ReqTRES=%s", j.Requested().TRES())
 	r.addf("AllocTRES=%s", view.OrNull(j.Allocated().TRES()))
-	r.addf("Socks/Node=* NtasksPerN:B:S:C=%d:0:*:* CoreSpec=*", need.TasksPerNode)
+	r.addf("Socks/Node=%s NtasksPerN:B:S:C=%d:0:%s:%s CoreSpec=*",
+		view.OrAny(need.Sockets), need.TasksPerNode, view.OrAny(need.TasksPerSocket), view.OrAny(need.TasksPerCore))
 	if s.details && len(j.Shares) > 0 {
 		addShares(r, j)
 	}
@@ -86,6 +91,7 @@ func (s *control) addResources(r *record, j view.Job) {
 	r.addf("MinCPUsNode=%d MinMemory%s=%s MinTmpDiskNode=%s",
 		j.MinCPUs(), [...]string{"Node", "CPU"}[view.Bit(perCPU)], units.FormatMemory(memory), units.FormatMemory(need.TmpDisk))
 	r.addf("Features=%s DelayBoot=00:00:00", view.OrNull(need.Constraint))
+	r.addIfSet("Reservation", need.Reservation)
 	r.addf("OverSubscribe=%s Contiguous=0 Licenses=%s Network=(null)", j.Sharing(), view.OrNull(need.Licenses))
 }
 
@@ -99,7 +105,7 @@ func addShares(r *record, j view.Job) {
 	describe := func(share api.Share) string {
 		text := fmt.Sprintf("CPU_IDs=%s Mem=%d GRES=", share.CPUs, share.Memory)
 		if len(share.GPUs) > 0 {
-			text += view.GPUsInUse(share.GPUType, share.GPUs)
+			text += view.GPUsOf(share)
 		}
 		return text
 	}
@@ -123,6 +129,10 @@ func addFilesAndNotes(r *record, j view.Job) {
 	r.addIfSet("StdOut", files.Out)
 	r.addIfSet("CpusPerTres", asked.CPUsPerGPU)
 	r.addIfSet("MemPerTres", asked.MemoryPerGPU)
+	r.addIfSet("CPU_freq", j.Spec.CPUFreq)
+	if j.Spec.GPUBind != "" {
+		r.addf("TresBind=gres/gpu:%s", j.Spec.GPUBind)
+	}
 	r.addIfSet("TresPerJob", asked.PerJob)
 	r.addIfSet("TresPerNode", asked.PerNode)
 	r.addIfSet("TresPerTask", asked.PerTask)

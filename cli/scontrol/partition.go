@@ -1,10 +1,12 @@
 package scontrol
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"sitebox/cli/console"
 	"sitebox/cli/jobopt"
@@ -14,7 +16,6 @@ import (
 	"sitebox/internal/hostlist"
 	"sitebox/internal/settings"
 	"sitebox/internal/units"
-	"sitebox/internal/wire"
 )
 
 // partitionUpdate is a partition that is being changed within its site.
@@ -37,18 +38,47 @@ func (u *partitionUpdate) keys() keys {
 			}
 			return count(&u.MaxNodes)(value)
 		}},
-		{"AllowGroups", "the groups that may submit, or ALL", func(value string) error {
-			if u.AllowGroups = getopt.Split(value); strings.EqualFold(value, "ALL") {
-				u.AllowGroups = nil
-			}
+		{"Features", "what a node must have to be in it, so that new nodes fall into place", listOf(&u.Features)},
+		{"AllowGroups", "the groups that may submit, or ALL; += and -= adjust this and the lists below", listOf(&u.AllowGroups)},
+		{"AllowUsers", "the users who may, beside those groups", listOf(&u.AllowUsers)},
+		{"AllowAccounts", "the accounts that may, with those beneath them, or ALL", listOf(&u.AllowAccounts)},
+		{"DenyAccounts", "the accounts that may not", listOf(&u.DenyAccounts)},
+		{"AllowQos", "the QOS that may be used, or ALL", listOf(&u.AllowQOS)},
+		{"DenyQos", "those that may not", listOf(&u.DenyQOS)},
+		{"QoS", "a QOS whose limits hold for every job in it", getopt.String(&u.QOS)},
+		{"PriorityTier", "jobs of a higher tier go first, and may preempt", change(&u.PriorityTier, count)},
+		{"PriorityJobFactor", "counts towards its jobs' priority", change(&u.PriorityFactor, count)},
+		{"Priority", "sets both of those", func(value string) error {
+			return cmp.Or(change(&u.PriorityTier, count)(value), change(&u.PriorityFactor, count)(value))
+		}},
+		{"PreemptMode", "OFF, or REQUEUE or CANCEL for its jobs when one of a higher tier needs the room", func(value string) error {
+			u.PreemptMode = settings.PreemptMode(strings.ToLower(value))
 			return nil
 		}},
-		{"AllocNodes,AllowAccounts,AllowQos", "only ALL", only("ALL")},
+		{"GraceTime", "the seconds that a preempted job gets to end", func(value string) error {
+			var seconds int
+			err := count(&seconds)(value)
+			u.GraceTime = settings.Span(time.Duration(seconds) * time.Second)
+			return err
+		}},
+		{"AllocNodes", "only ALL", only("ALL")},
 		{"DisableRootJobs,ExclusiveUser,Hidden,LLN,OverSubscribe,Shared,ReqResv,RootOnly", "only NO", only("NO")},
-		{"PriorityTier,PriorityJobFactor,Priority", "only 1", only("1")},
 		{"DefMemPerCPU,DefMemPerNode", "set memory_per_cpu for the whole site, with sitebox config", nil},
-		{"Alternate,CpuBind,DenyAccounts,DenyQos,GraceTime,JobDefaults,MaxCPUsPerNode,MaxMemPerCPU,MaxMemPerNode," +
-			"OverTimeLimit,PreemptMode,QoS,TRESBillingWeights", "partitions have no such setting here", nil},
+		{"Alternate,CpuBind,JobDefaults,MaxCPUsPerNode,MaxMemPerCPU,MaxMemPerNode," +
+			"OverTimeLimit,TRESBillingWeights", "partitions have no such setting here", nil},
+	}
+}
+
+// listOf makes a setter for a list that is empty for ALL.
+func listOf(list *[]string) getopt.Setter {
+	return func(value string) error {
+		if *list = adjust(*list, value); strings.EqualFold(value, "ALL") {
+			*list = nil
+		}
+		if len(*list) > 0 && strings.HasPrefix((*list)[0], "-") {
+			return errors.New("the list is empty, so nothing can be taken from it")
+		}
+		return nil
 	}
 }
 
@@ -82,25 +112,28 @@ func parsePartitionState(text string) (settings.PartitionState, error) {
 	return state, nil
 }
 
-func (u *partitionUpdate) setNodes(value string) error {
+func (u *partitionUpdate) setNodes(value string) (err error) {
+	had := view.Names(view.Nodes(*u.site))
+	if u.Nodes != settings.AllNodes {
+		had, _ = hostlist.Expand(u.Nodes) // checked when it was set
+	}
+	u.Nodes, err = adjustNodes(u.site, had, value)
+	return err
+}
+
+// adjustNodes returns ALL, or the host list that a value makes of some nodes: it may start with a sign.
+func adjustNodes(site *api.SiteInfo, had []string, value string) (string, error) {
 	if strings.EqualFold(value, settings.AllNodes) {
-		u.Nodes = settings.AllNodes
-		return nil
+		return settings.AllNodes, nil
 	}
 	list := strings.TrimLeft(value, "+-")
 	names, err := hostlist.Expand(list)
 	if err != nil {
-		return err
+		return "", err
 	}
-	known := view.Names(view.Nodes(*u.site))
-	had := known
-	if u.Nodes != settings.AllNodes {
-		if had, err = hostlist.Expand(u.Nodes); err != nil {
-			return err
-		}
-	}
+	known := view.Names(view.Nodes(*site))
 	if i := slices.IndexFunc(names, func(name string) bool { return !slices.Contains(known, name) && !slices.Contains(had, name) }); i >= 0 {
-		return fmt.Errorf("there is no node %s", names[i])
+		return "", fmt.Errorf("there is no node %s", names[i])
 	}
 	switch value[:len(value)-len(list)] {
 	case "+":
@@ -109,8 +142,7 @@ func (u *partitionUpdate) setNodes(value string) error {
 		names = slices.DeleteFunc(had, func(name string) bool { return slices.Contains(names, name) })
 	}
 	slices.SortFunc(names, hostlist.Compare)
-	u.Nodes = hostlist.Fold(slices.Compact(names))
-	return nil
+	return hostlist.Fold(slices.Compact(names)), nil
 }
 
 // setPartition applies pairs to the site's partition at index i. A new default displaces the old.
@@ -127,24 +159,15 @@ func setPartition(site *api.SiteInfo, i int, ps pairs) error {
 	return nil
 }
 
-// editPartition reads the settings, lets edit change them, and writes them back, starting again
-// if someone else got in between. Edit gets the index of the named partition, or -1.
+// editPartition lets edit change the settings, and writes them back. Edit gets the index of the named partition, or -1.
 func (s *control) editPartition(name, failure string, edit func(site *api.SiteInfo, i int) error) error {
-	for {
-		site, err := s.c.Site()
-		if err == nil {
-			err = edit(&site, slices.IndexFunc(site.Settings.Partitions, func(p settings.Partition) bool { return p.Name == name }))
-		}
+	return s.editSite(failure, func(site *api.SiteInfo) error {
+		err := edit(site, slices.IndexFunc(site.Settings.Partitions, func(p settings.Partition) bool { return p.Name == name }))
 		if err == nil {
 			_, err = console.Call(s.c, api.Configure, site.Configuration)
 		}
-		if !wire.Answered(err) {
-			return err
-		}
-		if !wire.Is(err, wire.Conflict) {
-			return siteUnchanged(failure, err)
-		}
-	}
+		return err
+	})
 }
 
 const invalidPartition = "Invalid partition name specified"
@@ -163,7 +186,10 @@ func (s *control) updatePartition(name string, ps pairs) error {
 
 func (s *control) create(args []string) error {
 	ps := parsePairs(args)
-	name, err := ps.takePartition("create", "PartitionName; a node is added by sitebox join")
+	if name, ok := ps.takeReservation(); ok {
+		return s.createReservation(name, ps)
+	}
+	name, err := ps.takePartition("create", "PartitionName or ReservationName; a node is added by sitebox join")
 	if err != nil {
 		return err
 	}
@@ -178,7 +204,12 @@ func (s *control) create(args []string) error {
 
 func (s *control) delete(args []string) error {
 	ps := parsePairs(args)
-	name, err := ps.takePartition("delete", "PartitionName")
+	if name, ok := ps.takeReservation(); ok && len(ps) == 0 {
+		return s.deleteReservation(name)
+	} else if ok {
+		return errors.New("delete takes a ReservationName, and nothing else")
+	}
+	name, err := ps.takePartition("delete", "PartitionName or ReservationName")
 	if err != nil {
 		return err
 	}

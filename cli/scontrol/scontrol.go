@@ -1,4 +1,4 @@
-// Package scontrol shows and changes jobs, nodes and partitions.
+// Package scontrol shows and changes jobs, nodes, partitions and reservations.
 //
 // Its verbs, entities and keys ignore case, and may be cut short.
 package scontrol
@@ -49,7 +49,7 @@ func (s *control) manual() *console.Manual {
 	return &console.Manual{
 		Command: getopt.Command{
 			Usage:   "scontrol [OPTION...] [VERB [ARGUMENT...]]",
-			Summary: "Shows and changes jobs, nodes and partitions. With no verb, it reads them from standard input.",
+			Summary: "Shows and changes jobs, nodes, partitions and reservations. With no verb, it reads them from standard input.",
 			Options: slices.Concat([]getopt.Option{
 				getopt.New("-d --details", "add what a job holds on each node, and a node's GPUs in use", getopt.Flag(&s.details)),
 				getopt.New("-o --oneliner", "print each record on one line", getopt.Flag(&s.oneLine)),
@@ -67,6 +67,7 @@ func (s *control) manual() *console.Manual {
 				new(jobUpdate).keys().section("Keys of update JobId=LIST"),
 				nodeKeys(new(api.NodeChange)).section("Keys of update NodeName=LIST"),
 				new(partitionUpdate).keys().section("Keys of create and update PartitionName=NAME"),
+				new(reservationUpdate).keys().section("Keys of create and update ReservationName=NAME"),
 			}
 		},
 	}
@@ -79,9 +80,9 @@ func (s *control) verbs() verbs {
 	turn := func(flag *bool) func([]string) error { return func([]string) error { *flag = true; return nil } }
 	return verbs{
 		{"show ENTITY [NAME]", "print records: see below", s.show},
-		{"update KEY=VALUE...", "change jobs, nodes or a partition: see below", s.update},
-		{"create PartitionName=NAME [KEY=VALUE...]", "add a partition", s.create},
-		{"delete PartitionName=NAME", "remove a partition that no job uses", s.delete},
+		{"update KEY=VALUE...", "change jobs, nodes, a partition or a reservation: see below", s.update},
+		{"create PartitionName=NAME|reservation [KEY=VALUE...]", "add a partition or a reservation", s.create},
+		{"delete PartitionName=NAME|ReservationName=NAME", "remove one that no job uses", s.delete},
 		{"hold JOBS", "keep jobs from starting; JOBS is ids, or Name=NAME", act(api.HoldJob)},
 		{"uhold JOBS", "the same, so that the owner may release them", act(api.HoldForUser)},
 		{"release JOBS", "lift a hold", act(api.Release)},
@@ -114,7 +115,7 @@ func (s *control) verbs() verbs {
 		{"setdebug", "the agent's log has one level", nil},
 		{"setdebugflags", "the agent's log has one level", nil},
 		{"schedloglevel", "the agent's log has one level", nil},
-		{"fsdampeningfactor", "there is no fair share", nil},
+		{"fsdampeningfactor", "fair share is tuned with sitebox config", nil},
 		{"errnumstr", "errors have no numbers", nil},
 	}
 }

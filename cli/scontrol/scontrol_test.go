@@ -58,11 +58,11 @@ func TestMistakes(t *testing.T) {
 		"show": "too few arguments", "show job abc": "Invalid job id specified",
 		"update JobId= Comment=x": "no job was named", "update JobId=7": "No changes specified", "update JobId=7 TimeLimit=soon": "Invalid TimeLimit value",
 		"update JobId=7 Comment=x TimLimit=5": "did you mean TimeLimit?", "update JobId=7 Comment=two words": "not supported: words",
-		"update JobId=7 Comment": "Comment has no value", "update JobId=7 Gres=fpga": "Invalid generic resource",
+		"update JobId=7 Comment": "Comment has no value", "update JobId=7 Gres=fpga:x": "Invalid generic resource",
 		"update NodeName=n1 State=drain": "must specify a reason", "update NodeName= State=resume": "no node was named",
 		"update PartitionName=gpu Nodes=n99": "there is no node n99", "update PartitionName=gpu Hidden=YES": "only NO",
 		"create PartitionName=gpu": "Invalid partition name", "delete PartitionName=none": "Invalid partition name",
-		"create reservation Nodes=n1": "reservations are not supported", "update colour=red": "No valid entity",
+		"create reservation Nodes=n1": "A start time must be given", "update colour=red": "No valid entity",
 	})
 }
 
@@ -89,7 +89,7 @@ func TestTop(t *testing.T) {
 	site := clitest.Sample()
 	site.Jobs[0].Priority, site.Jobs[2].Priority, site.Jobs[2].User.Name = 20, 30, "another"
 	got := scontrol.Run(site, "top", "8")
-	if sent := clitest.Sent(t, site, api.Control); len(sent) != 1 || *sent[0].Change.Priority != 21 || sent[0].Filter.Jobs[0].ID != 8 {
+	if sent := clitest.Sent(t, site, api.Control); len(sent) != 1 || *sent[0].Change.Nice != site.Jobs[1].Priority-20-topMargin || sent[0].Filter.Jobs[0].ID != 8 {
 		t.Errorf("got %+v, having sent %+v", got, sent)
 	}
 	site.Jobs[1].Hold = api.HeldByUser

@@ -47,7 +47,7 @@ func (s *control) entities() verbs {
 		{"partitions,partitionname [NAME]", "partitions", ofSite(s.showPartitions)},
 		{"licenses [NAME]", "licences, and how many are in use", ofSite(s.showLicenses)},
 		{"config", "the settings that tools look up, under Slurm's names", ofSite(s.showConfig)},
-		{"reservations,reservationname [NAME]", "that there are none", ofSite(s.showReservations)},
+		{"reservations,reservationname [NAME]", "reservations, at their present or next occurrence", ofSite(s.showReservations)},
 		{"hostnames [LIST]", "the names in a host list, or in the job's, one to a line", list(s.showHostNames)},
 		{"hostlist NAMES|FILE", "names as a host list", list(func(names string) error { return s.showHostList(names, false) })},
 		{"hostlistsorted NAMES|FILE", "the same, sorted", list(func(names string) error { return s.showHostList(names, true) })},
@@ -185,18 +185,12 @@ func (s *control) showLicenses(site api.SiteInfo, wanted string) error {
 	if len(names) == 0 && wanted != "" {
 		return s.notFound("License", wanted)
 	}
+	reserved := view.ReservedLicenses(site)
 	return printRecords(s, site.Settings.Cluster, "licenses", names, func(name string) record {
-		return record{"LicenseName=" + name, fmt.Sprintf(" Total=%d Used=%d Free=%d Reserved=0 Remote=no", total[name], used[name], total[name]-used[name])}
+		return record{"LicenseName=" + name, fmt.Sprintf(" Total=%d Used=%d Free=%d Reserved=%d Remote=no", total[name], used[name], total[name]-used[name], reserved[name])}
 	}, func(name string) slurmjson.Object {
-		return slurmjson.Object{"LicenseName": name, "Total": total[name], "Used": used[name], "Free": total[name] - used[name], "Reserved": 0, "Remote": false}
+		return slurmjson.Object{"LicenseName": name, "Total": total[name], "Used": used[name], "Free": total[name] - used[name], "Reserved": reserved[name], "Remote": false}
 	})
-}
-
-func (s *control) showReservations(site api.SiteInfo, name string) error {
-	if name != "" {
-		return s.notFound("Reservation", name)
-	}
-	return printRecords[struct{}](s, site.Settings.Cluster, "reservations", nil, nil, nil)
 }
 
 func (s *control) showHostNames(list string) error {

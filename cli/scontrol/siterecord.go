@@ -22,17 +22,20 @@ func (s *control) nodeRecord(n view.Node) record {
 	h, clock, features := n.Hardware, s.c.Clock(), view.OrNull(strings.Join(n.Features, ","))
 	var r record
 	r.addf("NodeName=%s Arch=%s CoresPerSocket=%d ", n.Name, h.Arch, h.CoresPerSocket)
-	r.addf("CPUAlloc=%d CPUEfctv=%d CPUTot=%[2]d CPULoad=%.2f", n.UsedCPUs.Len(), h.CPUs(), n.Load.Average)
+	r.addf("CPUAlloc=%d CPUEfctv=%d CPUTot=%d CPULoad=%.2f", n.UsedCPUs.Len(), h.CPUs()-n.Condition.Kept.CPUs.Len(), h.CPUs(), n.Load.Average)
 	r.addf("AvailableFeatures=%s", features)
 	r.addf("ActiveFeatures=%s", features)
 	r.addf("Gres=%s", view.OrNull(n.Gres()))
 	if s.details {
-		r.addf("GresDrain=N/A")
+		r.addf("GresDrain=%s", n.GresDrained())
 		r.addf("GresUsed=%s", n.GresUsed())
 	}
 	r.addf("NodeAddr=%s NodeHostName=%s Port=%d Version=%s", n.Host(), n.Name, n.Port(), api.SlurmVersion)
 	r.addf("OS=%s", h.OS)
 	r.addf("RealMemory=%d AllocMem=%d FreeMem=%d Sockets=%d Boards=1", h.Memory, n.UsedMemory, n.Load.FreeMemory, h.Sockets)
+	if kept := n.Condition.Kept; len(kept.CPUs) > 0 || kept.Memory > 0 {
+		r.addf("CPUSpecList=%s MemSpecLimit=%d", view.OrNull(kept.CPUs.String()), kept.Memory)
+	}
 	r.addf("State=%s ThreadsPerCore=%d TmpDisk=%d Weight=%d Owner=N/A MCS_label=N/A",
 		strings.Join(n.States(), "+"), h.ThreadsPerCore, h.TmpDisk, n.Weight)
 	if len(n.Partitions) > 0 {
@@ -44,6 +47,8 @@ func (s *control) nodeRecord(n view.Node) record {
 	if n.Why() != "" {
 		r.addf("Reason=%s [%s@%s]", n.Why(), cmp.Or(n.ReasonBy, "sitebox"), clock.Format(n.ReasonAt, "Unknown"))
 	}
+	r.addIfSet("GresReason", strings.Join(n.Condition.GPUTroubles(), "; "))
+	r.addIfSet("ReservationName", n.Reservation)
 	r.addIfSet("Comment", n.Comment)
 	return r
 }
@@ -53,6 +58,18 @@ func orUnlimited[N int | int64](n N) string {
 		return "UNLIMITED"
 	}
 	return fmt.Sprint(n)
+}
+
+// access writes who may use a partition. As in Slurm, a list of those who may not takes the place of ALL.
+func access(kind string, allow, deny []string) string {
+	allowed, denied := "Allow"+kind+"="+cmp.Or(strings.Join(allow, ","), "ALL"), "Deny"+kind+"="+strings.Join(deny, ",")
+	switch {
+	case len(deny) == 0:
+		return allowed
+	case len(allow) == 0:
+		return denied
+	}
+	return allowed + " " + denied
 }
 
 // partitionRecord gives every key a value, because Open OnDemand fails on one that has none.
@@ -67,13 +84,15 @@ func partitionRecord(p view.Partition, memoryPerCPU api.MiB) record {
 	}
 	var r record
 	r.addf("PartitionName=%s", p.Name)
-	r.addf("AllowGroups=%s AllowAccounts=ALL AllowQos=ALL", cmp.Or(strings.Join(p.AllowGroups, ","), "ALL"))
-	r.addf("AllocNodes=ALL Default=%s QoS=N/A", [...]string{"NO", "YES"}[view.Bit(p.Default)])
-	r.addf("DefaultTime=%s DisableRootJobs=NO ExclusiveUser=NO GraceTime=0 Hidden=NO", usual)
+	r.addf("%s %s %s", access("Groups", p.AllowGroups, nil), access("Accounts", p.AllowAccounts, p.DenyAccounts), access("Qos", p.AllowQOS, p.DenyQOS))
+	r.addIfSet("AllowUsers", strings.Join(p.AllowUsers, ","))
+	r.addf("AllocNodes=ALL Default=%s QoS=%s", [...]string{"NO", "YES"}[view.Bit(p.Default)], cmp.Or(p.QOS, "N/A"))
+	r.addf("DefaultTime=%s DisableRootJobs=NO ExclusiveUser=NO GraceTime=%.0f Hidden=NO", usual, p.GraceTime.Std().Seconds())
 	r.addf("MaxNodes=%s MaxTime=%s MinNodes=%d LLN=NO MaxCPUsPerNode=UNLIMITED", orUnlimited(p.MaxNodes), units.FormatClock(p.Limit()), p.MinNodes)
 	r.addf("Nodes=%s", view.OrNull(hostlist.Fold(view.Names(p.Members))))
-	r.addf("PriorityJobFactor=1 PriorityTier=1 RootOnly=NO ReqResv=NO OverSubscribe=NO")
-	r.addf("OverTimeLimit=NONE PreemptMode=OFF")
+	r.addIfSet("Features", strings.Join(p.Features, ","))
+	r.addf("PriorityJobFactor=%d PriorityTier=%d RootOnly=NO ReqResv=NO OverSubscribe=NO", p.Factor(), p.Tier())
+	r.addf("OverTimeLimit=NONE PreemptMode=%s", p.Preemption())
 	r.addf("State=%s TotalCPUs=%d TotalNodes=%d SelectTypeParameters=NONE", strings.ToUpper(string(p.State)), size.CPUs, size.Nodes)
 	r.addf("JobDefaults=(null)")
 	r.addf("%s MaxMemPerNode=UNLIMITED", memory)

@@ -119,13 +119,16 @@ func (s *control) update(args []string) error {
 	if _, ok := ps.take("StepId"); ok {
 		return errors.New("update StepId is not supported: give srun its --time, or change the job's limit")
 	}
+	if name, ok := ps.takeReservation(); ok {
+		return s.updateReservation(name, ps)
+	}
 	if list, ok := ps.take("NodeName"); ok {
 		return s.updateNodes(list, ps)
 	}
 	if name, ok := ps.take("JobName"); ok {
 		return s.changeJobs(api.Filter{Names: []string{name}}, ps)
 	}
-	name, err := ps.takePartition("update", "JobId, NodeName or PartitionName")
+	name, err := ps.takePartition("update", "JobId, NodeName, PartitionName or ReservationName")
 	if err != nil {
 		return err
 	}
@@ -134,9 +137,6 @@ func (s *control) update(args []string) error {
 
 // takePartition removes the name of the partition, which is the last thing that a verb may be about.
 func (ps *pairs) takePartition(verb, wanted string) (string, error) {
-	if _, ok := ps.take("ReservationName"); ok {
-		return "", errors.New("reservations are not supported: drain the nodes, or make a partition with AllowGroups")
-	}
 	if name, _ := ps.take("PartitionName"); name != "" {
 		return name, nil
 	}
@@ -199,7 +199,23 @@ func (s *control) updateNodes(list string, ps pairs) error {
 	return nil
 }
 
-// siteUnchanged reports a failure to change a node or a partition. Slurm has its own words for a refusal of those.
+// editSite reads the site and lets send ask for a change of it, starting again if someone else got in between.
+func (s *control) editSite(failure string, send func(*api.SiteInfo) error) error {
+	for {
+		site, err := s.c.Site()
+		if err == nil {
+			err = send(&site)
+		}
+		if !wire.Answered(err) {
+			return err
+		}
+		if !wire.Is(err, wire.Conflict) {
+			return siteUnchanged(failure, err)
+		}
+	}
+}
+
+// siteUnchanged reports a failure to change a node, a partition or a reservation. Slurm has its own words for a refusal of those.
 func siteUnchanged(prefix string, err error) error {
 	if wire.Is(err, wire.Denied) {
 		err = console.Hinted("Invalid user id", "%s", wire.AsError(err).Hint)

@@ -129,6 +129,7 @@ func (u *jobUpdate) needKeys() keys {
 		{"Gres,TresPerNode", "as --gres", u.need(jobopt.SetGres)},
 		{"Features", "as --constraint", u.need(func(n *api.Need, value string) error { n.Constraint = value; return nil })},
 		{"Licenses", "as --licenses", u.need(func(n *api.Need, value string) error { n.Licenses = value; return nil })},
+		{"ReservationName", "as --reservation", u.need(func(n *api.Need, value string) error { n.Reservation = value; return nil })},
 		{"ReqNodeList", "as --nodelist", u.need(func(n *api.Need, value string) error { return getopt.Parsed(&n.Nodes, jobopt.Hosts)(value) })},
 		{"ExcNodeList", "as --exclude", u.need(func(n *api.Need, value string) error { return getopt.Parsed(&n.Exclude, jobopt.Hosts)(value) })},
 		{"OverSubscribe,Shared", "no for whole nodes, or yes to share them", u.need(func(n *api.Need, value string) error {
@@ -138,7 +139,7 @@ func (u *jobUpdate) needKeys() keys {
 		})},
 		{"NodeList", "a job keeps its nodes until it ends", nil},
 		{"BurstBuffer,Clusters,ClusterFeatures,Contiguous,CoreSpec,DelayBoot,Prefer,Reboot,ReqCores,ReqSockets,ReqThreads," +
-			"ReservationName,ResetAccrueTime,SiteFactor,Switches,ThreadSpec,wait-for-switch", "jobs have no such setting here", nil},
+			"ResetAccrueTime,SiteFactor,Switches,ThreadSpec,wait-for-switch", "jobs have no such setting here", nil},
 	}
 }
 

@@ -67,6 +67,9 @@ func partitionFields() table.Fields[group] {
 		of("%L DefaultTime", "DEFAULTTIME", "the limit of a job that names none", func(p view.Partition) string { return limit(p.DefaultTime, "n/a") }).
 			By(func(g group) int64 { return int64(g.partition.DefaultTime) }),
 		of("%s Size", "JOB_SIZE", "how many nodes a job may have", jobSize),
+		of("%M PreemptMode", "PREEMPT_MODE", "what befalls a job that must make way", view.Partition.Preemption),
+		table.Number("%I PriorityJobFactor", "PRIO_JOB_FACTOR", "what it adds to priority", func(g group) int { return g.partition.Factor() }),
+		table.Number("%p PriorityTier Priority", "PRIO_TIER", "jobs of a higher tier go first", func(g group) int { return g.partition.Tier() }),
 		of("%g Groups", "GROUPS", "who may submit", func(p view.Partition) string { return cmp.Or(strings.Join(p.AllowGroups, ","), "all") }),
 	}
 }
@@ -99,7 +102,8 @@ func stateRank(g group) int64 {
 	}
 	n := g.nodes[0]
 	base := slices.Index([]string{"DOWN", "IDLE", "ALLOCATED", "MIXED"}, n.Base())
-	return int64(1 + base + 8*view.Bit(n.Drain) + 16*view.Bit(n.Completing) + 32*view.Bit(!n.Responding))
+	return int64(1 + base + 8*view.Bit(n.Reservation != "") + 16*view.Bit(n.Drain) + 32*view.Bit(n.Completing) +
+		64*view.Bit(!n.Responding) + 128*view.Bit(n.Maintenance))
 }
 
 func (o *options) distinctFields() table.Fields[group] {
@@ -123,10 +127,11 @@ func (o *options) distinctFields() table.Fields[group] {
 		}),
 		common("%H TimeStamp", "TIMESTAMP", "when it was taken out", func(n node) string { return o.c.Clock().Format(n.ReasonAt, "Unknown") }).
 			By(highest(func(n node) int64 { return int64(n.ReasonAt) })),
+		common("%i Reservation", "RESERVATION", "the reservation that has it now", func(n node) string { return n.Reservation }),
 		common("Comment", "COMMENT", "an administrator's note", func(n node) string { return view.OrNull(n.Comment) }),
 		common("%f Features", "AVAIL_FEATURES", "what --constraint can ask for", features),
 		common("%b features_act", "ACTIVE_FEATURES", "what --constraint can ask for", features),
-		common("%G Gres", "GRES", "its GPUs", func(n node) string { return view.OrNull(n.Gres()) }),
+		common("%G Gres", "GRES", "its GPUs and counted resources", func(n node) string { return view.OrNull(n.Gres()) }),
 		common("GresUsed", "GRES_USED", "the GPUs that jobs hold", node.GresUsed),
 		table.Number("AllocMem", "ALLOCMEM", "the megabytes that jobs hold", highest(func(n node) int64 { return n.UsedMemory })),
 		host,
@@ -203,10 +208,6 @@ func otherFields(cluster string) table.Fields[group] {
 		fixed("%h OverSubscribe", "OVERSUBSCRIBE", "NO"),
 		fixed("%S AllocNodes", "ALLOCNODES", "all"),
 		fixed("%B MaxCPUsPerNode", "MAX_CPUS_PER_NODE", "UNLIMITED"),
-		fixed("%M PreemptMode", "PREEMPT_MODE", "OFF"),
-		fixed("%I PriorityJobFactor", "PRIO_JOB_FACTOR", "1"),
-		fixed("%p PriorityTier Priority", "PRIO_TIER", "1"),
-		fixed("%i Reservation", "RESERVATION", ""),
 		fixed("Extra", "EXTRA", view.Null),
 	}
 }

@@ -40,7 +40,7 @@ func (o *options) manual() *console.Manual {
 		getopt.New("-d --dead", "nodes that are out of reach", getopt.Flag(&o.dead)),
 		getopt.New("-r --responding", "nodes that are in reach", getopt.Flag(&o.responding)),
 		getopt.New("-R --list-reasons", "nodes that are out of service, and why", getopt.Flag(&o.reasons)),
-		getopt.New("-T --reservation", "say that there are no reservations", getopt.Flag(&o.reservations)),
+		getopt.New("-T --reservation", "list the reservations, and nothing else", getopt.Flag(&o.reservations)),
 		getopt.New("-N --Node", "give each node a line in each of its partitions", getopt.Flag(&o.byNode)),
 		getopt.New("-s --summarize", "count each partition's nodes as allocated/idle/other/total", getopt.Flag(&o.summary)),
 		getopt.New("-l --long", "add the date and more columns", getopt.Flag(&o.long)),
@@ -89,7 +89,7 @@ func parseStates(list string) ([][]stateTest, error) {
 			name, negated := strings.CutPrefix(strings.ToLower(word), "~")
 			test := testFor(name)
 			if test == nil {
-				return nil, fmt.Errorf("%.40q is not one of idle, mixed, allocated, completing, drain, draining, drained, down, no_respond, all", word)
+				return nil, fmt.Errorf("%.40q is not one of idle, mixed, allocated, completing, drain, draining, drained, down, no_respond, reserved, maint, all", word)
 			}
 			all = append(all, func(n view.Node) bool { return test(n) != negated })
 		}
@@ -117,9 +117,13 @@ func testFor(name string) stateTest {
 		return func(n view.Node) bool { return n.Drain && !n.Busy() }
 	case "no_respond", "not_responding", "noresp":
 		return func(n view.Node) bool { return !n.Responding }
-	case "cloud", "error", "err", "fail", "failing", "failg", "future", "futr", "inval", "invalid_reg", "maint", "maintenance", "npc",
+	case "reserved", "resv":
+		return func(n view.Node) bool { return n.Reservation != "" }
+	case "maint", "maintenance":
+		return func(n view.Node) bool { return n.Maintenance }
+	case "cloud", "error", "err", "fail", "failing", "failg", "future", "futr", "inval", "invalid_reg", "npc",
 		"perfctrs", "planned", "plnd", "power_down", "powered_down", "powering_down", "power_up", "powering_up", "reboot",
-		"reboot_issued", "reboot_requested", "reserved", "resv", "unknown", "unk":
+		"reboot_issued", "reboot_requested", "unknown", "unk":
 		return func(view.Node) bool { return false }
 	}
 	return nil

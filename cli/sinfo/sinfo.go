@@ -55,7 +55,7 @@ func (o *options) show() error {
 		o.c.PrintTitle(site.Settings.Cluster, site.Now, o.long || o.interval > 0)
 	}
 	if o.reservations {
-		o.c.Printf("No reservations in the system\n")
+		o.showReservations(site)
 		return nil
 	}
 	fields := o.fields(site.Settings.Cluster)

@@ -24,6 +24,14 @@ const NoNodes = "None assigned"
 // OrNull returns text, or Null if it is empty.
 func OrNull(text string) string { return cmp.Or(text, Null) }
 
+// OrAny returns a count, or * for one that was not asked for.
+func OrAny(count int) string {
+	if count == 0 {
+		return "*"
+	}
+	return strconv.Itoa(count)
+}
+
 // Bit returns 1 for true.
 func Bit(set bool) int {
 	if set {

@@ -4,24 +4,34 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
-	"time"
 
 	"sitebox/internal/api"
-	"sitebox/internal/ranges"
-	"sitebox/internal/settings"
-	"sitebox/internal/units"
 )
 
 // Node is a node as it is now.
-type Node struct{ *api.NodeStatus }
+type Node struct {
+	*api.NodeStatus
+	// Reservation names the one that has all of it now, and Maintenance means that this has the flag MAINT.
+	Reservation string
+	Maintenance bool
+}
 
 // Nodes returns the site's nodes.
 func Nodes(site api.SiteInfo) []Node {
 	nodes := make([]Node, len(site.Nodes))
 	for i := range site.Nodes {
-		nodes[i] = Node{&site.Nodes[i]}
+		nodes[i].NodeStatus = &site.Nodes[i]
+	}
+	for _, r := range site.Reservations {
+		if !r.Extent.Whole() || !r.Active(site.Now) {
+			continue
+		}
+		for i, n := range nodes {
+			if _, ok := r.PortionOn(n.Name); ok && !n.Maintenance {
+				nodes[i].Reservation, nodes[i].Maintenance = r.Name, r.Has(api.Maint)
+			}
+		}
 	}
 	return nodes
 }
@@ -33,7 +43,7 @@ func (n Node) Base() string {
 		return "DOWN"
 	case used == 0:
 		return "IDLE"
-	case used < n.Hardware.CPUs():
+	case used < n.Hardware.CPUs()-n.Condition.Kept.CPUs.Len():
 		return "MIXED"
 	}
 	return "ALLOCATED"
@@ -48,6 +58,12 @@ func (n Node) States() []string {
 	if n.Drain {
 		states = append(states, "DRAIN")
 	}
+	if n.Maintenance {
+		states = append(states, "MAINTENANCE")
+	}
+	if n.Reservation != "" {
+		states = append(states, "RESERVED")
+	}
 	if !n.Responding {
 		states = append(states, "NOT_RESPONDING")
 	}
@@ -60,7 +76,8 @@ func (n Node) Busy() bool { return !n.Down && (len(n.UsedCPUs) > 0 || n.Completi
 // Serving reports whether new jobs may start on the node.
 func (n Node) Serving() bool { return n.Responding && !n.Drain && !n.Down }
 
-// State returns the one word that sinfo shows, in its long and short forms. A star marks a node that is out of reach.
+// State returns the one word that sinfo shows, in its long and short forms.
+// A * marks a node that is out of reach, and a $ one that is under maintenance.
 func (n Node) State() (long, short string) {
 	switch base := n.Base(); {
 	case n.Drain && n.Busy():
@@ -73,11 +90,18 @@ func (n Node) State() (long, short string) {
 		long, short = "mixed", "mix"
 	case base == "ALLOCATED":
 		long, short = "allocated", "alloc"
+	case base == "IDLE" && n.Maintenance:
+		long, short = "maint", "maint"
+	case base == "IDLE" && n.Reservation != "":
+		long, short = "reserved", "resv"
 	default:
 		long, short = strings.ToLower(base), strings.ToLower(base)
 	}
-	if !n.Responding {
+	switch {
+	case !n.Responding:
 		return long + "*", short + "*"
+	case n.Maintenance && long != "maint":
+		return long + "$", short + "$"
 	}
 	return long, short
 }
@@ -88,36 +112,6 @@ func (n Node) Why() string {
 		return "Not responding"
 	}
 	return n.Reason
-}
-
-// gpusByType returns the types of the node's GPUs, and the devices of each.
-func (n Node) gpusByType() (kinds []string, devices map[string]ranges.Set) {
-	devices = map[string]ranges.Set{}
-	for i, gpu := range n.Hardware.GPUs {
-		if !slices.Contains(kinds, gpu.Type) {
-			kinds = append(kinds, gpu.Type)
-		}
-		devices[gpu.Type] = devices[gpu.Type].Union(ranges.Of(i))
-	}
-	return kinds, devices
-}
-
-// Gres lists the node's GPUs as gpu:a100:2, or is empty.
-func (n Node) Gres() string {
-	terms, devices := n.gpusByType()
-	for i, kind := range terms {
-		terms[i] = GPUs(kind, devices[kind].Len())
-	}
-	return strings.Join(terms, ",")
-}
-
-// GresUsed lists the GPUs that jobs hold.
-func (n Node) GresUsed() string {
-	terms, devices := n.gpusByType()
-	for i, kind := range terms {
-		terms[i] = GPUsInUse(kind, devices[kind].Intersect(n.UsedGPUs))
-	}
-	return cmp.Or(strings.Join(terms, ","), "gpu:0")
 }
 
 // Capacity returns what the node offers.
@@ -151,41 +145,6 @@ func (n Node) hostAndPort() (string, int) {
 		return address.Addr().String(), int(address.Port())
 	}
 	return cmp.Or(n.Address, n.Name), 0
-}
-
-// Partition is a partition, with its nodes.
-type Partition struct {
-	*settings.Partition
-	// Place is its position in the settings.
-	Place   int
-	Members []Node
-}
-
-// Partitions returns the site's partitions, in the order of the settings.
-func Partitions(site api.SiteInfo) []Partition {
-	partitions := make([]Partition, len(site.Settings.Partitions))
-	for i := range partitions {
-		p := &site.Settings.Partitions[i]
-		members := slices.DeleteFunc(Nodes(site), func(n Node) bool { return !slices.Contains(n.Partitions, p.Name) })
-		partitions[i] = Partition{p, i, members}
-	}
-	return partitions
-}
-
-// Limit returns the longest time limit, which may be units.Unlimited.
-func (p Partition) Limit() time.Duration { return cmp.Or(p.MaxTime.Std(), units.Unlimited) }
-
-// Capacity returns what the partition's nodes offer.
-func (p Partition) Capacity() Size {
-	total := Size{Nodes: len(p.Members)}
-	for _, n := range p.Members {
-		size := n.Capacity()
-		total.CPUs += size.CPUs
-		total.Memory += size.Memory
-		total.GPUs += size.GPUs
-	}
-	total.Billing = total.CPUs
-	return total
 }
 
 // Names returns the names of nodes.
@@ -232,7 +191,8 @@ func Tallies(members []Node) (nodes, cpus Tally) {
 		}
 		cpus.Allocated += n.UsedCPUs.Len()
 		if spare := n.Hardware.CPUs() - n.UsedCPUs.Len(); n.Serving() {
-			cpus.Idle += spare
+			kept := n.Condition.Kept.CPUs.Minus(n.UsedCPUs).Len()
+			cpus.Idle, cpus.Other = cpus.Idle+spare-kept, cpus.Other+kept
 		} else {
 			cpus.Other += spare
 		}

@@ -15,6 +15,8 @@ import (
 type Size struct {
 	Nodes, CPUs, Tasks, GPUs int
 	Memory                   api.MiB
+	// GPUMemory is set only for a job that asked for some.
+	GPUMemory api.MiB
 	// Billing is what the CPUs count for. Steps and nodes in use have none.
 	Billing int
 }
@@ -22,7 +24,8 @@ type Size struct {
 // Requested returns the least that the job needs.
 func (j Job) Requested() Size {
 	f := j.Forecast
-	return Size{Nodes: f.Nodes, CPUs: f.CPUs, Tasks: f.Tasks, GPUs: f.GPUs, Memory: f.Memory, Billing: f.CPUs}
+	return Size{Nodes: f.Nodes, CPUs: f.CPUs, Tasks: f.Tasks, GPUs: f.GPUs, Memory: f.Memory, Billing: f.CPUs,
+		GPUMemory: j.Spec.Need.GPUMemory * api.MiB(max(f.GPUs, f.Nodes))}
 }
 
 // Allocated returns what the job was given, which is nothing until it starts.
@@ -31,8 +34,11 @@ func (j Job) Allocated() Size {
 	for _, s := range j.Shares {
 		size.CPUs += s.CPUs.Len()
 		size.Tasks += s.Tasks
-		size.GPUs += s.GPUs.Len()
 		size.Memory += s.Memory
+		size.GPUMemory += j.Spec.Need.GPUMemory * api.MiB(s.GPUs.Len())
+		if s.GPUMemory == 0 {
+			size.GPUs += s.GPUs.Len()
+		}
 	}
 	size.Billing = size.CPUs
 	return size
@@ -62,8 +68,8 @@ func (s Size) SortedTRES(memory func(api.MiB) string) string {
 func (s Size) terms(memory func(api.MiB) string) []string {
 	var terms []string
 	for _, r := range s.Resources() {
-		if r.Name == "mem" {
-			terms = append(terms, "mem="+memory(r.Count))
+		if strings.HasSuffix(r.Name, "mem") {
+			terms = append(terms, r.Name+"="+memory(r.Count))
 		} else {
 			terms = append(terms, fmt.Sprintf("%s=%d", r.Name, r.Count))
 		}
@@ -82,7 +88,7 @@ type Resource struct {
 func (s Size) Resources() []Resource {
 	return slices.DeleteFunc([]Resource{
 		{"cpu", 1, int64(s.CPUs)}, {"mem", 2, s.Memory}, {"node", 4, int64(s.Nodes)},
-		{"billing", 5, int64(s.Billing)}, {"gres/gpu", 1001, int64(s.GPUs)},
+		{"billing", 5, int64(s.Billing)}, {"gres/gpu", 1001, int64(s.GPUs)}, {"gres/gpumem", 1002, s.GPUMemory},
 	}, func(r Resource) bool { return r.Count == 0 })
 }
 
@@ -118,8 +124,15 @@ func (j Job) Requests() Requests {
 		}
 		return fmt.Sprintf("gres/%s:%d", gpuName(kind), count)
 	}
+	perNode := []string{term(need.GPUType, int64(need.GPUsPerNode))}
+	if need.GPUMemory > 0 {
+		perNode = append(perNode, "gres/gpumem:"+units.FormatMemory(need.GPUMemory))
+	}
+	for name, count := range api.Counts(need.Resources) {
+		perNode = append(perNode, fmt.Sprintf("gres/%s:%d", name, count))
+	}
 	return Requests{
-		PerJob: term(need.GPUType, int64(need.GPUs)), PerNode: term(need.GPUType, int64(need.GPUsPerNode)),
+		PerJob: term(need.GPUType, int64(need.GPUs)), PerNode: strings.TrimPrefix(strings.Join(perNode, ","), ","),
 		PerTask: term(need.GPUType, int64(need.GPUsPerTask)), CPUsPerGPU: term("", int64(need.CPUsPerGPU)),
 		MemoryPerGPU: term("", need.Memory*int64(Bit(need.MemoryPer == api.PerGPU))),
 	}
@@ -135,12 +148,20 @@ func GPUsInUse(kind string, indices ranges.Set) string {
 	return fmt.Sprintf("%s(IDX:%s)", GPUs(kind, indices.Len()), cmp.Or(indices.String(), "N/A"))
 }
 
+// GPUsOf writes the GPUs of a share that has some, or its part of one as gpumem:8G(IDX:0).
+func GPUsOf(s api.Share) string {
+	if s.GPUMemory > 0 {
+		return fmt.Sprintf("gpumem:%s(IDX:%s)", units.FormatMemory(s.GPUMemory), s.GPUs)
+	}
+	return GPUsInUse(s.GPUType, s.GPUs)
+}
+
 // GPUsHeld lists the GPUs that the job has on each of its nodes.
 func (j Job) GPUsHeld() []string {
 	held := []string{}
 	for _, s := range j.Shares {
 		if len(s.GPUs) > 0 {
-			held = append(held, GPUsInUse(s.GPUType, s.GPUs))
+			held = append(held, GPUsOf(s))
 		}
 	}
 	return held

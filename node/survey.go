@@ -34,6 +34,7 @@ func (a *agent) describe() (api.Description, error) {
 		d.Hardware.TmpDisk = coarse(probe.FreeDisk(cmp.Or(a.local.Scratch, string(a.home.Dir))))
 	}
 	d.Hardware.Features = slices.Concat(d.Hardware.Features, a.local.Features)
+	d.Hardware.Resources = a.local.Resources
 	d.Modules = modules.Present(a.home.Dir)
 	if fault := a.currentDescription().Fault; fault != "" && (!writable(a.home.Spool()) || !writable(a.scratch())) {
 		d.Fault = fault
@@ -87,6 +88,24 @@ func (a *agent) keepSurveying(ctx context.Context) {
 		}
 		a.mu.Unlock()
 	}
+}
+
+// redescribe changes the node's description, adds the GPUs and what the owner keeps, and tells the runner and the scheduler of any news.
+func (a *agent) redescribe(edit func(*api.Description)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	d := a.description
+	if edit(&d); !a.SubmitOnly {
+		a.addGPUs(&d)
+		d.Condition.Kept = a.local.Owner.Kept(d.Hardware)
+	}
+	if reflect.DeepEqual(d, a.description) {
+		return
+	}
+	if a.description = d; a.runner != nil {
+		a.runner.Configure(a.charter.Settings, d.Hardware)
+	}
+	a.described.Ring()
 }
 
 func (a *agent) currentDescription() api.Description {

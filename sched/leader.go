@@ -58,6 +58,7 @@ func (l *leader) run() {
 	loops.Go(l.keepPlanning)
 	loops.Go(l.keepVoters)
 	loops.Go(l.watchNodes)
+	loops.Go(l.keepPosting)
 	loops.Wait()
 }
 

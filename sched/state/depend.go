@@ -266,7 +266,10 @@ func (s *State) review(r *record) {
 		}
 		s.markEligible(r)
 	})
-	if hopeless(&r.Job) && r.Spec.KillOnInvalidDep {
+	if !hopeless(&r.Job) {
+		return
+	}
+	if s.tellOnce(r, Unsatisfiable); r.Spec.KillOnInvalidDep {
 		s.end(r, api.Cancelled, func() { r.Reason = "DependencyNeverSatisfied" })
 	}
 }

@@ -66,6 +66,7 @@ func (s *State) startAll(starts []plan.Start) {
 		if a := s.arrays[r.Array.ID]; a != nil {
 			a.Started = a.Started.Union(r.Array.Tasks)
 		}
+		s.tellOnce(r, Began)
 		s.notifyDependents(r)
 	}
 }
@@ -236,6 +237,7 @@ func (s *State) settle(r *record) {
 	}
 	s.effects.History = append(s.effects.History, r.Job)
 	if r.Again {
+		s.tellOfEnd(r)
 		s.restart(r)
 		return
 	}
@@ -251,6 +253,7 @@ func (s *State) settle(r *record) {
 			a.Failed = a.Failed.Union(r.Array.Tasks)
 		}
 	}
+	s.tellOfEnd(r)
 	s.notifyDependents(r)
 }
 

@@ -6,188 +6,207 @@ import (
 	"time"
 
 	"sitebox/internal/api"
-	"sitebox/internal/ranges"
 )
+
+// stretches is how many gaps between reservations are searched for a job's start.
+const stretches = 24
 
 // calendar knows what is held, now and in the future, as a pass hands things out.
 type calendar struct {
-	site  *Site
-	now   api.Time
-	nodes []diary
-	// licenses has a diary for each licence, whose count stands in the place of CPUs.
-	licenses map[string]*diary
+	site         *Site
+	now          api.Time
+	nodes        []diary
+	licenses     map[string]*diary
+	reservations []standing
 	// ends lists the times at which something comes free.
 	ends []api.Time
 	// idleCPUs counts those free now on the nodes that are up.
 	idleCPUs int
-}
-
-// diary is the use of one node over time.
-type diary struct {
-	whole, freeNow amount
-	usedCPUs       ranges.Set
-	running        []entry
-	booked         []entry
-}
-
-type entry struct {
-	from, until api.Time
-	amount
+	// likely is used again by each search, which so allocates nothing for each node.
+	likely []int
 }
 
 func newCalendar(site *Site, now api.Time) *calendar {
 	c := &calendar{site: site, now: now, nodes: make([]diary, len(site.Nodes)), licenses: map[string]*diary{}}
 	index := make(map[string]int, len(site.Nodes))
+	usual := divideUp(len(site.Running), max(1, len(site.Nodes))) + 1
+	entries := make([]entry, usual*len(site.Nodes))
 	for i := range site.Nodes {
-		whole := site.Nodes[i].whole()
-		c.nodes[i] = diary{whole: whole, freeNow: whole}
-		index[site.Nodes[i].Name] = i
-		if site.Nodes[i].Up {
-			c.idleCPUs += whole.cpus
+		n := &site.Nodes[i]
+		c.nodes[i], index[n.Name] = newDiary(n, n.usable()), i
+		c.nodes[i].entries = entries[i*usual : i*usual : (i+1)*usual]
+		if n.Up {
+			c.idleCPUs += c.nodes[i].whole.cpus
 		}
 	}
 	for name, count := range site.Licenses {
-		c.licenses[name] = &diary{whole: amount{cpus: count}, freeNow: amount{cpus: count}}
+		c.licenses[name] = new(newDiary(nil, amount{cpus: count}))
 	}
+	c.ends = make([]api.Time, 0, len(site.Running)+bookings)
 	for _, h := range site.Running {
-		until := max(h.Until, now.Add(time.Second)) // an overdue job is about to go
-		for _, share := range h.Shares {
-			if node, ok := index[share.Node]; ok {
-				c.hold(node, share, until)
+		e := entry{until: max(h.Until, now.Add(time.Second)), need: &h.Job.Spec.Need, job: h.Job} // an overdue job is about to go
+		for i := range h.Shares {
+			if node, ok := index[h.Shares[i].Node]; ok {
+				c.hold(node, &h.Shares[i], e)
 			}
 		}
-		c.holdLicenses(h.Licenses, until)
+		c.holdLicenses(h.Licenses, e)
 	}
+	c.stake(index)
 	return c
 }
 
-func (c *calendar) hold(node int, share api.Share, until api.Time) {
-	held := amount{cpus: share.CPUs.Len(), memory: share.Memory}
-	for gpu := range share.GPUs.All() {
-		held.gpus |= 1 << gpu
-	}
+// hold enters a share, with the time and the job that e has.
+func (c *calendar) hold(node int, share *api.Share, e entry) {
+	e.amount = amount{share.CPUs.Len(), share.Memory, e.need.TmpDisk, maskOf(share.GPUs)}
+	e.cores, e.slice = share.CPUs, share.GPUMemory
 	d := &c.nodes[node]
-	if c.site.Nodes[node].Up {
-		c.idleCPUs -= min(held.cpus, max(0, d.freeNow.cpus))
+	if d.node.Up {
+		c.idleCPUs -= min(e.cpus, max(0, d.freeNow.cpus))
 	}
-	d.hold(held, until)
-	d.usedCPUs = append(d.usedCPUs, share.CPUs...) // sorted out only if the node is given more
+	d.add(e, c.now)
 }
 
-func (c *calendar) holdLicenses(counts map[string]int, until api.Time) {
+func (c *calendar) holdLicenses(counts map[string]int, e entry) {
 	for name, count := range counts {
 		if d := c.licenses[name]; d != nil {
-			d.hold(amount{cpus: count}, until)
+			e.amount = amount{cpus: count}
+			d.add(e, c.now)
 		}
 	}
-	c.ends = append(c.ends, until)
-}
-
-func (d *diary) hold(held amount, until api.Time) {
-	d.freeNow = d.freeNow.minus(held)
-	d.running = append(d.running, entry{until: until, amount: held})
-}
-
-// at returns what is free at an instant.
-func (d *diary) at(t api.Time) amount {
-	free := d.whole
-	for _, entries := range [][]entry{d.running, d.booked} {
-		for _, e := range entries {
-			if e.from <= t && t < e.until {
-				free = free.minus(e.amount)
-			}
-		}
-	}
-	return free
-}
-
-// during returns what is free all the way from one time to another.
-func (c *calendar) during(d *diary, from, until api.Time) amount {
-	free := d.freeNow
-	if from > c.now {
-		free = d.at(from)
-	}
-	for _, b := range d.booked {
-		if from < b.from && b.from < until {
-			then := d.at(b.from)
-			free = amount{min(free.cpus, then.cpus), min(free.memory, then.memory), free.gpus & then.gpus}
-		}
-	}
-	return free
+	c.ends = append(c.ends, e.until)
 }
 
 func (c *calendar) full() bool { return c.idleCPUs <= 0 }
 
+func (c *calendar) lens(d *Demand) *lens {
+	return &lens{Demand: d, own: c.standing(d.need.Reservation)}
+}
+
 func (c *calendar) licensed(d *Demand, from, until api.Time) bool {
-	for name, count := range d.Licenses {
-		if l := c.licenses[name]; l == nil || c.during(l, from, until).cpus < count {
-			return false
+	return c.shortLicense(c.lens(d), from, until) == ""
+}
+
+// shortLicense names a licence of which too few are free, or is empty.
+func (c *calendar) shortLicense(l *lens, from, until api.Time) (short string) {
+	for name, count := range l.Licenses {
+		if d := c.licenses[name]; (d == nil || d.during(l, from, until).cpus < count) && name > short {
+			short = name
 		}
 	}
-	return true
+	return short
 }
 
+// fit places a job for a stretch of time, or returns nil.
 func (c *calendar) fit(d *Demand, nodes []int, from, until api.Time) []seat {
-	if !c.licensed(d, from, until) {
+	return c.search(c.lens(d), nodes, from, until, (*Demand).fit)
+}
+
+// fitWithout is fit from now, as if some running jobs had gone.
+func (c *calendar) fitWithout(d *Demand, nodes []int, until api.Time, gone func(*api.Job) bool) []seat {
+	l := c.lens(d)
+	l.gone = gone
+	return c.search(l, nodes, c.now, until, (*Demand).fit)
+}
+
+// search hands place the nodes that may have room for a stretch of time.
+func (c *calendar) search(l *lens, nodes []int, from, until api.Time, place func(*Demand, *Site, []int, func(int) room) []seat) []seat {
+	if l.own != nil {
+		start, end := l.own.window(c.now)
+		if from < start || end <= from {
+			return nil
+		}
+		until = min(until, end)
+	}
+	if c.shortLicense(l, from, until) != "" {
 		return nil
 	}
-	return d.fit(c.site, nodes, func(node int) amount { return c.during(&c.nodes[node], from, until) })
+	if l.seesAll() {
+		c.likely = c.likely[:0]
+		for _, node := range nodes {
+			if d := &c.nodes[node]; from >= d.firstEnd || l.mayFit(&d.freeNow) {
+				c.likely = append(c.likely, node)
+			}
+		}
+		nodes = c.likely
+	}
+	return place(l.Demand, c.site, nodes, func(node int) room { return c.nodes[node].during(l, from, until) })
 }
 
-// earliest finds a time at which a job fits. Room only grows until something is
-// booked, so bisection finds the very earliest for the head of the queue; for
-// the jobs behind, it may miss a gap between bookings, which a later pass finds.
+// earliest finds a time at which a job fits.
+//
+// Room only grows until something is booked, so bisection finds the very earliest
+// for the head of the queue; for the jobs behind, it may miss a gap between bookings,
+// which a later pass finds. Room also shrinks where the job would begin to run into a
+// reservation, so each stretch between two such points is searched by itself.
 func (c *calendar) earliest(d *Demand, nodes []int, limit time.Duration) (at api.Time, seats []seat) {
 	slices.Sort(c.ends)
 	c.ends = slices.Compact(c.ends)
-	sort.Search(len(c.ends), func(i int) bool {
-		found := c.fit(d, nodes, c.ends[i], End(c.ends[i], limit))
-		if found != nil {
-			at, seats = c.ends[i], found
+	l := c.lens(d)
+	first := func(times []api.Time) api.Time {
+		fits := func(i int) bool {
+			return c.search(l, nodes, times[i], End(times[i], limit), (*Demand).fitAnyhow) != nil
 		}
-		return found != nil
-	})
-	return at, seats
+		if len(times) == 0 || !fits(len(times)-1) {
+			return 0
+		}
+		return times[sort.Search(len(times)-1, fits)]
+	}
+	if len(c.reservations) == 0 {
+		at = first(c.ends)
+	} else {
+		l.noReservations = true
+		from := first(c.chances(c.now, never, l.own))
+		l.noReservations = false
+		for n := 0; n < stretches && at == 0 && from != 0 && from != never; n++ {
+			squeeze := c.squeeze(from, limit)
+			at, from = first(c.chances(from, squeeze, l.own)), squeeze
+		}
+	}
+	if at == 0 {
+		return 0, nil
+	}
+	return at, c.fit(d, nodes, at, End(at, limit))
 }
 
-// take starts a job now, on the lowest-numbered free cores.
+// take starts a job now, on the cores and GPUs that suit it best.
 func (c *calendar) take(d *Demand, seats []seat, until api.Time) []api.Share {
 	shares := make([]api.Share, len(seats))
+	e := entry{until: until, need: &d.need}
 	for i, s := range seats {
-		n := &c.site.Nodes[s.node]
-		share := api.Share{Node: n.Name, Tasks: s.tasks, Memory: s.memory}
-		free := ranges.Set{{First: 0, Last: n.Hardware.CPUs() - 1}}.Minus(c.nodes[s.node].usedCPUs.Union(nil))
-		share.CPUs = free.Lowest(s.cpus)
-		share.GPUs, share.GPUType = n.gpus(s.gpus)
-		c.hold(s.node, share, until)
-		shares[i] = share
+		shares[i] = c.nodes[s.node].pick(c.lens(d), s, c.now)
+		c.hold(s.node, &shares[i], e)
 	}
-	c.holdLicenses(d.Licenses, until)
+	c.holdLicenses(d.Licenses, e)
+	return shares
+}
+
+// shares says how much take would give out, with the GPUs but not the very cores.
+func (c *calendar) shares(d *Demand, seats []seat) []api.Share {
+	shares := make([]api.Share, len(seats))
+	for i, s := range seats {
+		page := &c.nodes[s.node]
+		shares[i] = page.pick(c.lens(d), s, c.now)
+		shares[i].CPUs = span(0, s.cpus)
+	}
 	return shares
 }
 
 // book keeps room for a job that starts later.
 func (c *calendar) book(d *Demand, seats []seat, from, until api.Time) {
+	if own := c.standing(d.need.Reservation); own != nil {
+		_, end := own.window(c.now)
+		until = min(until, end)
+	}
+	e := entry{from: from, until: until, need: &d.need, slice: d.slice}
 	for _, s := range seats {
-		c.nodes[s.node].booked = append(c.nodes[s.node].booked, entry{from, until, s.amount})
-	}
-	for name, count := range d.Licenses {
-		c.licenses[name].booked = append(c.licenses[name].booked, entry{from, until, amount{cpus: count}})
-	}
-	c.ends = append(c.ends, until)
-}
-
-// gpus lists the GPUs of a mask, and their type if they have but one.
-func (n *Node) gpus(mask uint64) (ranges.Set, string) {
-	var indices []int
-	var types []string
-	for i, gpu := range n.Hardware.GPUs {
-		if mask&(1<<i) != 0 {
-			indices, types = append(indices, i), append(types, gpu.Type)
+		page := &c.nodes[s.node]
+		e.amount = s.amount
+		busy := lowest(s.choice&^page.freeNow.gpus, ones(s.gpus)) // those that are idle can run something meanwhile
+		if e.gpus = busy | lowest(s.choice&^busy, ones(s.gpus)-ones(busy)); d.bySocket(page.node) {
+			e.cpus = page.whole.cpus // a count could not keep the right sockets free
 		}
+		page.add(e, c.now)
 	}
-	if types = slices.Compact(types); len(types) != 1 {
-		return ranges.Of(indices...), ""
-	}
-	return ranges.Of(indices...), types[0]
+	c.holdLicenses(d.Licenses, e)
 }

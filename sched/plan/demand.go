@@ -3,8 +3,6 @@ package plan
 import (
 	"cmp"
 	"math"
-	"strconv"
-	"strings"
 
 	"sitebox/internal/api"
 	"sitebox/internal/hostlist"
@@ -26,17 +24,28 @@ type Demand struct {
 	required, only, excluded map[string]bool
 	// constraints are alternatives: all of a job's nodes meet the same one.
 	constraints []*expression
+	resources   []resource
+	// slice is the memory of a share of one GPU, if that is what the job gets.
+	slice api.MiB
+	// particular means that an amount cannot tell whether the job fits: see diary.narrow.
+	particular bool
+	// least is what it takes of any node, as far as that is known without one.
+	least struct {
+		cpus, gpus int
+		memory     api.MiB
+	}
 }
 
 // NewDemand parses what a job of that user needs.
 func NewDemand(need api.Need, user api.User) (*Demand, error) {
 	for _, n := range []int{need.MinNodes, need.MaxNodes, need.Tasks, need.TasksPerNode, need.CPUsPerTask,
-		need.CPUsPerGPU, need.MinCPUs, need.GPUs, need.GPUsPerNode, need.GPUsPerTask} {
+		need.CPUsPerGPU, need.MinCPUs, need.GPUs, need.GPUsPerNode, need.GPUsPerTask,
+		need.TasksPerSocket, need.TasksPerCore, need.ThreadsPerCore, need.Sockets, need.CoresPerSocket} {
 		if n < 0 || n > maxCount {
 			return nil, notAvailable("%d is not a count from 0 to %d", n, maxCount)
 		}
 	}
-	if need.Memory < 0 || need.Memory > maxCount<<10 || need.TmpDisk < 0 {
+	if need.Memory < 0 || need.Memory > maxCount<<10 || need.TmpDisk < 0 || need.GPUMemory < 0 {
 		return nil, noMemory("no machine has %d MB", need.Memory)
 	}
 	d := &Demand{need: need}
@@ -57,13 +66,37 @@ func NewDemand(need api.Need, user api.User) (*Demand, error) {
 	if d.Licenses, err = ParseLicenses(need.Licenses); err != nil {
 		return nil, err
 	}
+	if d.resources, err = parseResources(need.Resources); err != nil {
+		return nil, err
+	}
 	if err := d.countNodes(featured); err != nil {
 		return nil, err
 	}
+	d.prepare()
 	if user.Local {
 		d.only = map[string]bool{user.Node: d.only == nil || d.only[user.Node]}
 	}
 	return d, nil
+}
+
+// prepare works out what each look at a node would otherwise have to.
+func (d *Demand) prepare() {
+	if d.need.SharesGPU() && !d.need.Exclusive {
+		d.slice = d.need.GPUMemory
+	}
+	d.particular = d.slice > 0 || d.need.TasksPerSocket > 0 || d.resources != nil
+	tasks, _ := d.tasksPerNode()
+	gpus := d.gpus(tasks, min(1, d.need.GPUs))
+	if d.maxNodes == 1 {
+		tasks = max(tasks, d.need.Tasks)
+		gpus = d.gpus(tasks, d.need.GPUs)
+	}
+	if d.least.cpus = d.cpus(tasks, gpus); d.slice == 0 {
+		d.least.gpus = gpus
+	}
+	if d.need.MemoryPer != 0 {
+		d.least.memory = d.need.Memory
+	}
 }
 
 // countNodes works out the range of node counts that the request allows, given the least that its constraint asks for.
@@ -103,20 +136,47 @@ func (d *Demand) within(p *Partition) *Demand {
 }
 
 // candidates lists, for each alternative of the constraint, the partition's nodes that could take part.
+// The caller must not change the lists.
 func (d *Demand) candidates(site *Site, part *Partition) [][]int {
+	own := site.reservation(d.need.Reservation)
+	if d.excluded == nil && d.only == nil && d.constraints[0] == nil && own == nil &&
+		max(d.need.Sockets, d.need.CoresPerSocket, d.need.ThreadsPerCore) <= 1 {
+		return [][]int{part.Members}
+	}
 	lists := make([][]int, len(d.constraints))
 	for i, constraint := range d.constraints {
-		for _, index := range part.Members {
-			if n := &site.Nodes[index]; d.allows(n) && constraint.holds(n) {
-				lists[i] = append(lists[i], index)
-			}
-		}
+		lists[i] = keep(part.Members, func(node int) bool {
+			n := &site.Nodes[node]
+			return d.named(n) && d.shaped(n) && constraint.holds(n) && opens(own, n)
+		})
 	}
 	return lists
 }
 
-func (d *Demand) allows(n *Node) bool {
-	return !d.excluded[n.Name] && (d.only == nil || d.only[n.Name]) && d.need.TmpDisk <= n.Hardware.TmpDisk
+// named reports whether the job's lists of nodes leave this one in.
+func (d *Demand) named(n *Node) bool { return !d.excluded[n.Name] && (d.only == nil || d.only[n.Name]) }
+
+// shaped reports whether a node has as many sockets, cores and threads as were asked for.
+func (d *Demand) shaped(n *Node) bool {
+	h := &n.Hardware
+	return h.Sockets >= d.need.Sockets && h.CoresPerSocket >= d.need.CoresPerSocket && n.threads() >= d.need.ThreadsPerCore
+}
+
+// keep returns the nodes that pass a test, in the very same slice if all do.
+func keep(nodes []int, passes func(node int) bool) []int {
+	for i, node := range nodes {
+		if passes(node) {
+			continue
+		}
+		kept := append(make([]int, 0, len(nodes)-1), nodes[:i]...)
+		for _, node := range nodes[i+1:] {
+			if passes(node) {
+				kept = append(kept, node)
+			}
+		}
+		return kept
+	}
+	return nodes
 }
 
 func nodeSet(list string) (map[string]bool, error) {
@@ -132,28 +192,6 @@ func nodeSet(list string) (map[string]bool, error) {
 		set[name] = true
 	}
 	return set, nil
-}
-
-// ParseLicenses reads a list such as "matlab:2,ansys".
-func ParseLicenses(list string) (map[string]int, error) {
-	if list == "" {
-		return nil, nil
-	}
-	counts := map[string]int{}
-	for item := range strings.SplitSeq(list, ",") {
-		name, countText, counted := strings.Cut(strings.ReplaceAll(item, "*", ":"), ":")
-		count, err := strconv.ParseUint(countText, 10, 31)
-		if !counted {
-			count, err = 1, nil
-		}
-		if err != nil || name == "" {
-			return nil, badLicense("%q is not NAME or NAME:COUNT", item)
-		}
-		if count > 0 {
-			counts[name] += int(count)
-		}
-	}
-	return counts, nil
 }
 
 func divideUp(a, b int) int { return (a + b - 1) / b }
@@ -186,4 +224,8 @@ func badLicense(format string, args ...any) *wire.Error {
 
 func badFeature(format string, args ...any) *wire.Error {
 	return refusal("Invalid feature specification")(format, args...)
+}
+
+func badGres(format string, args ...any) *wire.Error {
+	return refusal("Invalid generic resource (gres) specification")(format, args...)
 }

@@ -45,12 +45,19 @@ type option struct {
 	demand    *Demand
 	limit     time.Duration
 	nodes     []int
+	// barred are the nodes that could serve too, but for bars.
+	barred []int
+	bars   map[string]Bar
 }
 
 // options lists the ways in which a job could run if no other job did. With none, it says why.
 func (p *pass) options(job *api.Job, d *Demand) (options []option, reason string) {
+	if reason := p.reservationBars(job); reason != "" {
+		return nil, reason
+	}
+	bars := p.site.barsOf(job)
 	for _, name := range job.Spec.Partitions {
-		more, why := p.optionsIn(p.site.partition(name), job.Spec, d)
+		more, why := p.optionsIn(p.site.partition(name), job.Spec, d, bars)
 		options, reason = append(options, more...), cmp.Or(reason, why)
 	}
 	if len(options) > 0 {
@@ -59,7 +66,7 @@ func (p *pass) options(job *api.Job, d *Demand) (options []option, reason string
 	return nil, reason
 }
 
-func (p *pass) optionsIn(part *Partition, spec *api.Spec, d *Demand) (options []option, reason string) {
+func (p *pass) optionsIn(part *Partition, spec *api.Spec, d *Demand, bars map[string]Bar) (options []option, reason string) {
 	switch {
 	case part == nil || part.State == settings.Inactive:
 		return nil, PartitionInactive
@@ -75,26 +82,42 @@ func (p *pass) optionsIn(part *Partition, spec *api.Spec, d *Demand) (options []
 			return nil, Licenses
 		}
 	}
-	limit := TimeLimit(spec, part.Partition)
-	if spec.Deadline != 0 {
-		if left := spec.Deadline.Unix() - p.now.Unix(); left < int64(limit/time.Second) {
-			limit = time.Duration(left) * time.Second
-		}
-	}
-	allowed := d.within(part)
 	reason = BadConstraints
 	for _, nodes := range d.candidates(p.site, part) {
-		up := slices.DeleteFunc(slices.Clone(nodes), func(n int) bool { return !p.site.Nodes[n].Up })
+		o := option{partition: part.Name, demand: d.within(part), limit: p.shorten(spec, TimeLimit(spec, part.Partition)), bars: bars}
+		up := keep(nodes, func(n int) bool { return p.site.Nodes[n].Up })
+		if o.nodes = up; len(bars) > 0 {
+			free := func(n int) bool { return bars[p.site.Nodes[n].Name] == Bar{} }
+			o.nodes, o.barred = keep(up, free), keep(up, func(n int) bool { return !free(n) })
+		}
 		switch {
-		case allowed.fitIdle(p.site, up) != nil:
-			options = append(options, option{part.Name, allowed, limit, up})
-		case allowed.fitIdle(p.site, nodes) != nil:
+		case o.demand.possible(p.site, o.nodes, (*Node).usable):
+			options = append(options, o)
+		case o.demand.possible(p.site, o.nodes, (*Node).capacity):
+			reason = Resources // GPUs have failed or are held, or the disks are full
+		case len(o.barred) > 0 && o.demand.possible(p.site, up, (*Node).capacity):
+			reason = o.barOn(p.site, o.demand.fit(p.site, up, d.idle(p.site, (*Node).capacity))).Reason
+		case o.demand.possible(p.site, nodes, (*Node).capacity):
 			reason = d.unavailable(p.site, nodes)
-		case d.fitIdle(p.site, nodes) != nil:
+		case d.possible(p.site, nodes, (*Node).capacity):
 			reason = PartitionNodeLimit
 		}
 	}
 	return options, reason
+}
+
+// shorten cuts a limit to what is left until the job's deadline, and until the end of its reservation.
+func (p *pass) shorten(spec *api.Spec, limit time.Duration) time.Duration {
+	var closes api.Time
+	if own := p.calendar.standing(spec.Need.Reservation); own != nil {
+		_, closes = own.window(p.now)
+	}
+	for _, end := range []api.Time{spec.Deadline, closes} {
+		if left := end.Unix() - p.now.Unix(); end != 0 && left < int64(limit/time.Second) {
+			limit = time.Duration(max(1, left)) * time.Second
+		}
+	}
+	return limit
 }
 
 func (s *Site) partition(name string) *Partition {

@@ -123,6 +123,7 @@ func (s *State) report(news *Reports) {
 		if report.End == nil {
 			continue
 		}
+		r.Trace = r.Trace.Plus(report.End.Trace)
 		if report.End.Cause == api.NodeFault {
 			s.setFault(s.nodes[news.Node], report.End.Detail)
 		}
@@ -184,6 +185,8 @@ func (s *State) endAsReported(r *record, node string, end *api.End) {
 
 func outcomeOf(exit api.Exit) (api.State, string, api.Exit) {
 	switch {
+	case exit.Signal == api.OverMemorySignal:
+		return api.OutOfMemory, "OutOfMemory", exit
 	case exit.Signal != 0:
 		return api.Failed, "RaisedSignal", exit
 	case exit.Code != 0:

@@ -28,6 +28,7 @@ type leader struct {
 	waits           atomic.Pointer[state.Waits]
 	// deciding is held from reading jobs' specs until a plan or a change that rests on them is committed.
 	deciding sync.Mutex
+	surveys  surveys
 	post     postOffice
 
 	// These belong to keepVoters: when gossip last saw each node, and the entry that each new replica must reach.

@@ -86,6 +86,9 @@ func (s *State) amendment(job api.Job, c *api.JobChange, req Request) (Amendment
 		set(&spec.Begin, c.Begin), set(&spec.Deadline, c.Deadline), set(&spec.TimeMin, c.TimeMin),
 		set(&spec.WorkDir, c.WorkDir), set(&spec.Stdin, c.Stdin), set(&spec.Stdout, c.Stdout), set(&spec.Stderr, c.Stderr),
 		set(&spec.Need, c.Need), c.Dependency != nil)
+	if c.WorkDir != nil {
+		spec.DirChosen, spec.Sight = true, api.Sight{} // the nodes are asked again
+	}
 	if replanned && !a.Waiting {
 		return a, notPending()
 	}

@@ -158,6 +158,10 @@ func (s *State) endAsReported(r *record, node string, end *api.End) {
 		}
 		return
 	}
+	if end.Cause == api.Misplaced {
+		s.misplace(r, node, end.Detail)
+		return
+	}
 	if end.Cause == api.Evicted {
 		s.end(r, api.Preempted, func() { r.SystemComment, r.Again = end.Detail, r.requeueable() })
 		return

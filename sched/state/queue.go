@@ -19,6 +19,7 @@ type classKey struct {
 	limit, least    time.Duration
 	begin, deadline api.Time
 	array           api.JobID
+	sight           sightKey
 }
 
 func classOf(r *record) classKey {
@@ -33,6 +34,7 @@ func classOf(r *record) classKey {
 		begin:      r.Spec.Begin,
 		deadline:   r.Spec.Deadline,
 		array:      r.Array.ID,
+		sight:      sightKeyOf(r.Spec),
 	}
 	if r.User.Local {
 		key.userNode = r.User.Node

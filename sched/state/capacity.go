@@ -12,7 +12,7 @@ import (
 // site describes the nodes and partitions, with nothing running.
 func (s *State) site() *plan.Site {
 	config := &s.Config.Settings
-	site := &plan.Site{Licenses: config.Licenses, Nodes: make([]plan.Node, len(s.nodeOrder))}
+	site := &plan.Site{Licenses: config.Licenses, Nodes: make([]plan.Node, len(s.nodeOrder)), Reservations: s.reservations(s.now), Bars: s.bars()}
 	for i, n := range s.nodeOrder {
 		site.Nodes[i] = plan.Node{Node: &n.Node, Modules: n.Modules}
 	}
@@ -28,6 +28,7 @@ func (s *State) busySite(responding func(node string) bool) *plan.Site {
 	for i, n := range s.nodeOrder {
 		site.Nodes[i].Up = n.inService() && responding(n.Name)
 	}
+	site.Running = make([]plan.Holding, 0, len(s.running))
 	for _, r := range s.running {
 		h := plan.Holding{Job: &r.Job, Shares: r.Shares, Licenses: r.licenses()}
 		if r.active() {

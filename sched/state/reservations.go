@@ -34,9 +34,9 @@ func (s *State) reservation(name string, now api.Time) *api.Reservation {
 	return &s.Reservations[i]
 }
 
-// reservations lists them with the nodes that they have as things are.
-func (s *State) reservations() []api.Reservation {
-	all := slices.Clone(s.Reservations)
+// reservations lists those that have not ended by some time, with the nodes that they have as things are.
+func (s *State) reservations(now api.Time) []api.Reservation {
+	all := s.lasting(now)
 	for i := range all {
 		if r := &all[i]; r.Has(api.PartNodes) || r.Extent.Whole() && r.Extent.Nodes == settings.AllNodes && r.Partition == "" {
 			r.Portions = s.allOf(r.Partition)

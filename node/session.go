@@ -123,6 +123,11 @@ func (a *agent) report(ctx context.Context, conn *wire.Conn) {
 			if news.Reports = a.reports(false); len(news.Reports) == 0 {
 				continue
 			}
+			select { // a closure must not come after the end that frees what it guards
+			case <-a.described:
+				news.Description = new(a.currentDescription())
+			default:
+			}
 		}
 		if conn.Send(news) != nil {
 			return

@@ -14,17 +14,20 @@ func ExitOf(status syscall.WaitStatus) Exit {
 	return Exit{Code: status.ExitStatus()}
 }
 
-// Status returns the exit as a shell shows it: a signal is 128 plus its number.
+// Status returns the exit as a shell shows it: a signal is 128 plus its number. A kill for memory is 1, as in Slurm.
 func (e Exit) Status() int {
+	if e.Signal == OverMemorySignal {
+		return 1
+	}
 	if e.Signal != 0 {
 		return 128 + e.Signal
 	}
 	return e.Code
 }
 
-// Worse returns the exit with the higher status.
+// Worse returns the exit with the higher status, but a kill for memory before any.
 func (e Exit) Worse(other Exit) Exit {
-	if other.Status() > e.Status() {
+	if e.Signal != OverMemorySignal && (other.Signal == OverMemorySignal || other.Status() > e.Status()) {
 		return other
 	}
 	return e
@@ -33,6 +36,8 @@ func (e Exit) Worse(other Exit) Exit {
 // StepState returns the state of a step that ended so, having been cut short or not.
 func (e Exit) StepState(cut bool) State {
 	switch {
+	case e.Signal == OverMemorySignal:
+		return OutOfMemory
 	case cut || e.Signal != 0:
 		return Cancelled
 	case e.Code != 0:

@@ -103,6 +103,8 @@ type Share struct {
 	GPUType string `cbor:"6,keyasint,omitempty"`
 	// GPUMemory, if set, is all that the job has of its one GPU, which other such jobs may share.
 	GPUMemory MiB `cbor:"7,keyasint,omitempty"`
+	// Threads is how many CPUs each of the node's cores has, if that is more than one.
+	Threads int `cbor:"40,keyasint,omitempty"`
 }
 
 // Exit is how a process ended: with a code, or by a signal.

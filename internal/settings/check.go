@@ -39,7 +39,7 @@ func (s *Settings) Check() error {
 		unless(s.MaxArraySize >= 1 && s.MaxArraySize <= largestArray, "max_array_size must be from 1 to %d", largestArray),
 		unless(s.MaxJobsPerUser >= 1, "max_jobs_per_user must be at least 1"),
 		unless(s.QsubDialect == "pbs" || s.QsubDialect == "sge", "qsub_dialect must be pbs or sge, not %q", s.QsubDialect),
-		s.Web.check(),
+		s.Web.check(), s.Confine.check(),
 		checkOperators(s.Operators), s.Priority.check(), s.Rules.check(),
 		s.Scratch.check(), s.Scripts.check(),
 		unless(len(s.Partitions) > 0, "there must be at least one [[partition]]"),

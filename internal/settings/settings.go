@@ -32,6 +32,7 @@ type Settings struct {
 
 	Licenses   map[string]int `toml:"licenses,inline" comment:"Things counted across the cluster, such as { matlab = 2 }."`
 	Mail       Mail           `toml:"mail"`
+	Confine    Confine        `toml:"confine"`
 	Web        Web            `toml:"web"`
 	Stage      Stage          `toml:"stage"`
 	Partitions []Partition    `toml:"partition"`
@@ -50,6 +51,7 @@ func Default(cluster string) Settings {
 		MaxArraySize:   100_001,
 		MaxJobsPerUser: 200_000,
 		QsubDialect:    "pbs",
+		Confine:        DefaultConfine(),
 		Web:            DefaultWeb(),
 		Priority:       DefaultPriority(),
 		Scripts:        DefaultScripts(),

@@ -18,10 +18,12 @@ import (
 	"sitebox/cli/sbatch"
 	"sitebox/cli/scancel"
 	"sitebox/cli/scontrol"
+	"sitebox/cli/scratch"
 	"sitebox/cli/sinfo"
 	"sitebox/cli/site"
 	"sitebox/cli/squeue"
 	"sitebox/cli/ssh"
+	"sitebox/cli/user"
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
 	"sitebox/internal/verb"
@@ -80,6 +82,8 @@ func verbs() []command {
 		{"config", "show or change the cluster's settings", site.Config},
 		{"mail", "show or try how news of jobs is sent", site.Mail},
 		{"module", "add software to the cluster's catalogue, or take it out", modules.Manage},
+		{"user", "make accounts on every node, or lock them", user.Main},
+		{"scratch", "show what users keep in $SCRATCH, or clear it", scratch.Main},
 		{"ssh", "log in to a running job", ssh.Main},
 		{"pause", "keep jobs off this machine, for its owner", owner.Pause},
 		{"resume", "lend this machine again", owner.Resume},

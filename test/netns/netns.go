@@ -135,7 +135,7 @@ func (h *Host) await(script, want string) {
 func (h *Host) Kill() {
 	h.t.Helper()
 	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
-		pids := h.processes()
+		pids := h.Processes()
 		if len(pids) == 0 {
 			return
 		}
@@ -148,8 +148,8 @@ func (h *Host) Kill() {
 	}
 }
 
-// processes lists those in the host's network namespace, but for its holder.
-func (h *Host) processes() []int {
+// Processes lists those in the host's network namespace, but for its holder.
+func (h *Host) Processes() []int {
 	own, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/net", h.pid))
 	if err != nil {
 		return nil

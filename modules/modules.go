@@ -100,3 +100,6 @@ func Profile(dir sitedir.Dir) string { return root(dir).Profile() + "\n" }
 // LoginHooks returns the contents of the system-wide files that give every login shell `module`.
 // Those without "sitebox" in their names are the system's own, as they are now, with a line added.
 func LoginHooks(dir sitedir.Dir) map[string][]byte { return root(dir).LoginFiles() }
+
+// LoginUnhooks returns what each file of LoginHooks holds without the hook, and nil for one that holds nothing else.
+func LoginUnhooks(dir sitedir.Dir) map[string][]byte { return root(dir).UnhookedFiles() }

@@ -44,6 +44,21 @@ func (r Root) LoginFiles() map[string][]byte {
 	return files
 }
 
+// UnhookedFiles undoes LoginFiles. It has nil for sitebox's own files, and for the system's what is left of those that have its line.
+func (r Root) UnhookedFiles() map[string][]byte {
+	files := r.LoginFiles()
+	for path := range files {
+		if strings.Contains(path, "sitebox") {
+			files[path] = nil
+		} else if old, _ := os.ReadFile(path); strings.Contains(string(old), mark) {
+			files[path] = append([]byte{}, withoutOurs(string(old))...)
+		} else {
+			delete(files, path)
+		}
+	}
+	return files
+}
+
 // withoutOurs returns the lines of text that sitebox did not add, each with its end.
 func withoutOurs(text string) string {
 	var kept strings.Builder

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -10,9 +11,11 @@ import (
 
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
+	"sitebox/modules"
 	"sitebox/node/account"
 	"sitebox/node/home"
 	"sitebox/node/runner"
+	"sitebox/node/service"
 	"sitebox/scratch/user"
 )
 
@@ -74,6 +77,13 @@ func (a *agent) userRoot() user.Root {
 		return user.Root(filepath.Clean(root))
 	}
 	return user.Root(filepath.Join(a.scratch(), "users"))
+}
+
+// loginHooks returns the system-wide files that give login shells `module` and $SCRATCH.
+func loginHooks(h home.Home) map[string][]byte {
+	hooks, binary := modules.LoginHooks(h.Dir), service.Quote(h.Binary())
+	hooks["/etc/profile.d/zz-sitebox-scratch.sh"] = fmt.Appendf(nil, "if [ -x %s ]; then eval \"$(%[1]s scratch env 2>/dev/null)\"; fi\n", binary)
+	return hooks
 }
 
 func (s steward) handle(local, cluster *wire.Mux) {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"sitebox/internal/api"
@@ -26,7 +28,9 @@ func Main(args []string) int {
 		Summary: "Shows what users keep in their $SCRATCH on each node, the quota, and what will be purged when.\n\n" +
 			getopt.HelpEntry("show", "print that (the default)") +
 			getopt.HelpEntry("path", "print your $SCRATCH on this machine, and make it if need be") +
-			getopt.HelpEntry("purge [PATH]", "remove now, on every node, your files that are old enough for the site's purge, or all at PATH within $SCRATCH"),
+			getopt.HelpEntry("env", "the same, as code that sets SCRATCH in sh, bash or zsh") +
+			strings.TrimSuffix(getopt.HelpEntry("purge [PATH]",
+				"remove now, on every node, your files that are old enough for the site's purge, or all at PATH within $SCRATCH"), "\n"),
 		Options: []getopt.Option{
 			getopt.New("-u --user=NAME", "only that user; with purge, it is for administrators", getopt.String(&purge.User)),
 			getopt.New("-w --nodelist=NODES", "with purge: only the disks of those nodes", getopt.Parsed(&purge.Nodes, hostlist.Expand)),
@@ -41,21 +45,18 @@ func Main(args []string) int {
 		if len(operands) > 0 {
 			action, operands = operands[0], operands[1:]
 		}
-		if action == "purge" {
+		plain := len(operands) == 0 && !purge.DryRun && purge.Unused == nil && purge.Nodes == nil
+		switch {
+		case action == "purge":
 			return runPurge(agent, purge, operands)
-		}
-		if action != "show" && action != "path" {
-			return fmt.Errorf("there is no action %q: use show, path or purge", action)
-		}
-		if len(operands) > 0 || purge.DryRun || purge.Unused != nil || purge.Nodes != nil || action == "path" && purge.User != "" {
+		case !slices.Contains([]string{"show", "path", "env"}, action):
+			return fmt.Errorf("there is no action %q: use show, path, env or purge", action)
+		case !plain || action != "show" && purge.User != "":
 			return errors.New("that goes with `sitebox scratch purge`")
-		}
-		if action == "path" {
-			path, err := api.MakeScratch.Call(context.Background(), agent, wire.None{})
-			if err == nil {
-				fmt.Println(path)
-			}
-			return err
+		case action == "env":
+			return printEnv(agent)
+		case action == "path":
+			return printPath(agent)
 		}
 		report, err := api.ReadScratch.Call(context.Background(), agent, wire.None{})
 		if err != nil {
@@ -63,6 +64,14 @@ func Main(args []string) int {
 		}
 		return show(os.Stdout, report, purge.User)
 	})
+}
+
+func printPath(agent wire.Caller) error {
+	path, err := api.MakeScratch.Call(context.Background(), agent, wire.None{})
+	if err == nil {
+		fmt.Println(path)
+	}
+	return err
 }
 
 func parseAge(text string) (*time.Duration, error) {

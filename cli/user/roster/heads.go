@@ -72,15 +72,15 @@ type columns struct {
 
 // readHeads takes a row for the heads. The column that was asked for, by head or number, has the users' names.
 func readHeads(r row, asked string) (columns, error) {
-	c := columns{heads: r, at: map[field]int{}, width: len(r.cells)}
+	c := columns{heads: r, at: map[field]int{}, width: r.width}
 	number, _ := strconv.Atoi(asked)
 	var twins error
 	for i, head := range r.cells {
-		f := fieldOf(head)
-		if f != unknown || asked != "" && fold(head) == fold(asked) {
+		f, named := fieldOf(head), asked != "" && number == 0 && fold(head) == fold(asked)
+		if f != unknown || named {
 			c.score += 2
 		}
-		if asked != "" && (i+1 == number || fold(head) == fold(asked)) {
+		if named || i+1 == number {
 			f = login
 		} else if asked != "" && (f == login || f == id || f == email) {
 			f = unknown

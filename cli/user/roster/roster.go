@@ -22,6 +22,8 @@ type Entry struct {
 	Line                           int
 	Name, FullName, Keys, Password string
 	UID                            uint32
+	// domain keeps two addresses with one name from passing for a row that is repeated.
+	domain string
 }
 
 // Roster is what a file holds.
@@ -83,7 +85,7 @@ func (c columns) entry(r row) (e Entry, err error) {
 	if len(r.cells) > c.width {
 		return e, fmt.Errorf("it has %d cells under %d heads: put quotes around a cell that holds the separator", len(r.cells), c.width)
 	}
-	e.Name, _, _ = strings.Cut(e.Name, "@")
+	e.Name, e.domain, _ = strings.Cut(e.Name, "@")
 	full := cell(fullName)
 	if given, family := cell(givenName), cell(familyName); given != "" || full == "" {
 		full = given + " " + cmp.Or(family, full) // beside a given name, "Name" is the family's

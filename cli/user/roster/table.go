@@ -20,14 +20,15 @@ import (
 
 const (
 	separators = ",;\t|"
-	// maxTitle bounds the rows, empty ones aside, above the heads.
-	maxTitle = 50
+	// maxTitle bounds the rows, empty ones aside, above the heads, and maxHeads the bytes of those.
+	maxTitle, maxHeads = 50, 64 << 10
 )
 
 // row has no empty cells at its end, and at least one cell.
 type row struct {
 	line  int
 	cells []string
+	width int // with the empty cells
 }
 
 // decode takes what is not Unicode for the code page in which Excel saves in the Americas and western Europe.
@@ -45,29 +46,35 @@ func decode(data []byte) (string, error) {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x1a", "").Replace(string(data)), err
 }
 
-// table returns the rows that hold people, and what their columns are.
-// The separator is the one that yields the most heads that it knows.
+// table returns the rows that hold people, and what their columns are. The heads are the row, and the
+// separator the one, with the most heads that it knows. What is above them need not be well formed.
 func table(text, column string) ([]row, columns, error) {
 	var best columns
-	var separator rune
+	var body part
 	var refusal error
-	for _, trial := range separators {
-		top, _ := split(text, trial, maxTitle, true)
-		for _, r := range top {
-			found, err := readHeads(r, column)
-			if refusal = cmp.Or(refusal, err); found.score > best.score {
-				best, separator = found, trial
+	for rest, tried := (part{text: text}), 0; rest.text != "" && tried <= maxTitle; rest.above++ {
+		line, after, _ := strings.Cut(rest.text, "\n")
+		if strings.Trim(line, separators+` "`) != "" {
+			for _, rest.separator = range separators {
+				top, _ := part{rest.text[:min(len(rest.text), maxHeads)], rest.above, rest.separator}.rows(1, true)
+				if len(top) == 0 || top[0].line != rest.above+1 {
+					continue
+				}
+				if found, err := readHeads(top[0], column); found.score > best.score {
+					best, body, refusal = found, rest, err
+				}
 			}
+			tried++
 		}
-	}
-	if refusal != nil {
-		return nil, best, refusal
+		rest.text = after
 	}
 	if best.score == 0 {
 		return headless(text, column)
 	}
-	rows, err := split(text, separator, -1, false)
-	return slices.DeleteFunc(rows, func(r row) bool { return r.line <= best.heads.line || slices.Equal(r.cells, best.heads.cells) }), best, err
+	rows, err := body.rows(-1, false)
+	return slices.DeleteFunc(rows, func(r row) bool {
+		return slices.Equal(r.cells, best.heads.cells) || r.cells[0] == "Points Possible" // Canvas has that beneath its heads
+	}), best, cmp.Or(refusal, err)
 }
 
 // headless reads a file that has no heads that it knows: a bare list of names, or a table of which the caller has numbered the column.
@@ -76,7 +83,7 @@ func headless(text, column string) ([]row, columns, error) {
 	var err error
 	c := columns{at: map[field]int{login: 0}, source: "the only column"}
 	for _, separator := range separators {
-		trial, trialErr := split(text, separator, -1, false)
+		trial, trialErr := part{text: text, separator: separator}.rows(-1, false)
 		if len(trial) == 0 {
 			err = cmp.Or(err, trialErr)
 		} else if width := len(slices.MaxFunc(trial, func(a, b row) int { return len(a.cells) - len(b.cells) }).cells); width > c.width {
@@ -97,10 +104,17 @@ func headless(text, column string) ([]row, columns, error) {
 	return rows, c, err
 }
 
-// split returns the first rows, or all if most is negative. It drops the empty ones, and comments.
-func split(text string, separator rune, most int, lenient bool) (rows []row, err error) {
-	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.TrimLeadingSpace = separator, -1, lenient, separator != '\t'
+// part is the text from some line on, and a way to read it.
+type part struct {
+	text      string
+	above     int // lines
+	separator rune
+}
+
+// rows returns the first ones, or all if most is negative. It drops the empty ones, and comments.
+func (p part) rows(most int, lenient bool) (rows []row, err error) {
+	reader := csv.NewReader(strings.NewReader(p.text))
+	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.TrimLeadingSpace = p.separator, -1, lenient, p.separator != '\t'
 	for len(rows) != most {
 		cells, err := reader.Read()
 		parse, _ := errors.AsType[*csv.ParseError](err)
@@ -108,9 +122,9 @@ func split(text string, separator rune, most int, lenient bool) (rows []row, err
 		case errors.Is(err, io.EOF):
 			return rows, nil
 		case errors.Is(err, csv.ErrBareQuote): // as in Robert "Bob" Li, typed by hand
-			return split(text, separator, most, true)
+			return p.rows(most, true)
 		case parse != nil:
-			return rows, fmt.Errorf("line %d: a quote is not closed, or has text after it", parse.StartLine)
+			return rows, fmt.Errorf("line %d: a quote is not closed, or has text after it", p.above+parse.StartLine)
 		}
 		for i, cell := range cells {
 			cells[i] = strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
@@ -118,11 +132,12 @@ func split(text string, separator rune, most int, lenient bool) (rows []row, err
 				cells[i] = strings.TrimSuffix(inner, `"`)
 			}
 		}
+		width := len(cells)
 		for len(cells) > 0 && cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
-		if line, _ := reader.FieldPos(0); len(cells) > 0 && !(len(cells) == 1 && strings.HasPrefix(cells[0], "#")) {
-			rows = append(rows, row{line, cells})
+		if line, _ := reader.FieldPos(0); len(cells) > 1 || len(cells) == 1 && cells[0][0] != '#' {
+			rows = append(rows, row{p.above + line, cells, width})
 		}
 	}
 	return rows, nil

@@ -3,13 +3,36 @@ package state
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	"sitebox/internal/api"
 	"sitebox/internal/hostlist"
 	"sitebox/sched/plan"
 )
+
+// withSight adds to a site's bars those that come of each job's Sight. Many classes have the same.
+func (s *State) withSight(others func(*api.Job) map[string]plan.Bar, responding func(node string) bool) func(*api.Job) map[string]plan.Bar {
+	type key struct {
+		sightKey
+		user string
+	}
+	known := map[key]map[string]plan.Bar{}
+	return func(job *api.Job) map[string]plan.Bar {
+		k := key{sightKeyOf(job.Spec), job.User.Name}
+		own, done := known[k]
+		if !done {
+			own = s.unsighted(job, responding)
+			known[k] = own
+		}
+		bars := others(job)
+		if len(bars) == 0 {
+			return own
+		}
+		maps.Copy(bars, own)
+		return bars
+	}
+}
 
 // unsighted returns the nodes that a job is kept from for want of its account or its directory, or for all that anyone knows.
 func (s *State) unsighted(job *api.Job, responding func(node string) bool) map[string]plan.Bar {
@@ -90,17 +113,16 @@ func (s *State) admitSight(job *api.Job) (notices []string, err error) {
 }
 
 func (s *State) couldRunWithout(job *api.Job, nodes []string) bool {
-	if len(nodes) == 0 {
-		return true
+	bars := map[string]plan.Bar{}
+	for _, node := range nodes {
+		bars[node] = plan.Bar{Reason: plan.BadConstraints}
 	}
-	need := job.Spec.Need
-	if need.Exclude != "" {
-		nodes = append(slices.Clone(nodes), need.Exclude)
+	site := s.site()
+	site.Bars = func(*api.Job) map[string]plan.Bar { return bars }
+	demand, err := plan.NewDemand(job.Spec.Need, job.User)
+	if err != nil {
+		return false
 	}
-	need.Exclude = strings.Join(nodes, ",")
-	demand, err := plan.NewDemand(need, job.User)
-	if err == nil {
-		_, err = plan.Check(s.site(), job.Spec.Partitions, demand)
-	}
-	return err == nil
+	_, barred := plan.Barred(site, job, demand)
+	return !barred
 }

@@ -74,21 +74,16 @@ func (p *page) checkups(ctx context.Context, q api.CheckupQuery) map[string]*api
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	var mu sync.Mutex
-	var asking sync.WaitGroup
-	all := map[string]*api.Checkup{}
+	var nodes []string
 	for _, m := range p.mesh.Members() {
 		if m.Alive || q.Thorough {
-			asking.Go(func() {
-				if c, err := p.checkup(ctx, m.Name, q); err == nil {
-					mu.Lock()
-					defer mu.Unlock()
-					all[m.Name] = &c
-				}
-			})
+			nodes = append(nodes, m.Name)
 		}
 	}
-	asking.Wait()
+	all, _ := wire.Canvass(ctx, nodes, func(ctx context.Context, node string) (*api.Checkup, error) {
+		c, err := p.checkup(ctx, node, q)
+		return &c, err
+	})
 	return all
 }
 

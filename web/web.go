@@ -7,7 +7,7 @@ package web
 
 import (
 	"context"
-	"sync"
+	"slices"
 	"time"
 
 	"sitebox/internal/api"
@@ -96,16 +96,10 @@ func (r *reader) job(m *moment, id api.JobID) (*overview.Job, error) {
 
 // trace adds to what is stored of a job the traces of the nodes that it is still on, and that answer.
 func (r *reader) trace(ctx context.Context, m *moment, job *api.Job) api.Trace {
-	traces := make([]api.Trace, len(job.Busy))
-	var asking sync.WaitGroup
-	for i, node := range job.Busy {
-		if m.raw.Checkups[node] != nil {
-			asking.Go(func() {
-				traces[i], _ = api.ReadTrace.Call(ctx, r.source.Node(node), api.Target{Node: node, Attempt: job.Attempt()})
-			})
-		}
-	}
-	asking.Wait()
+	nodes := slices.DeleteFunc(slices.Clone(job.Busy), func(node string) bool { return m.raw.Checkups[node] == nil })
+	traces, _ := wire.Canvass(ctx, nodes, func(ctx context.Context, node string) (api.Trace, error) {
+		return api.ReadTrace.Call(ctx, r.source.Node(node), api.Target{Node: node, Attempt: job.Attempt()})
+	})
 	sum := job.Trace
 	for _, trace := range traces {
 		sum = sum.Plus(trace)

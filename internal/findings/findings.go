@@ -179,10 +179,12 @@ func where(nodesByValue map[string][]string) string {
 	return strings.Join(parts, "; ")
 }
 
-// sentence gives words a capital and a full stop.
-func sentence(words string) string {
-	if words == "" {
-		return ""
+// part divides a message of the agent's, which ends with what to do after a colon, or else has the usual cure.
+func part(message, usual string) (cause, cure string) {
+	at := strings.LastIndex(message, ": ")
+	if at < 0 || at+2 == len(message) {
+		return message, usual
 	}
-	return strings.ToUpper(words[:1]) + strings.TrimSuffix(words[1:], ".") + "."
+	cure = message[at+2:]
+	return message[:at], strings.ToUpper(cure[:1]) + cure[1:] + "."
 }

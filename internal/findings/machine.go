@@ -22,7 +22,7 @@ func (e *examination) disks() {
 			switch {
 			case d.NoInodes:
 				state = "is full: it has no inodes left, so no file can be made"
-			case d.Free < min(fullDisk, d.Size/10):
+			case d.Free <= min(fullDisk, d.Size/10):
 			case d.Free < min(roomyDisk, d.Size/50):
 				level, state = Warning, fmt.Sprintf("is nearly full (%d MB free)", d.Free)
 			default:
@@ -40,15 +40,15 @@ func (e *examination) disks() {
 
 func (e *examination) drivers() {
 	group(e, func(c *api.Checkup) string { return c.Readings.DriverTrouble }, func(trouble string, nodes []string) {
-		e.add(GPUs, Fault, nodes, fmt.Sprintf("The GPUs of %s cannot be used: %s.", List(nodes), trouble),
-			"Restart the machine, which ends a mismatch after an upgrade of the driver. If `nvidia-smi` still fails, install the driver again.")
+		cause, cure := part(trouble, "See what `nvidia-smi` or `rocm-smi` says there.")
+		e.add(GPUs, Fault, nodes, fmt.Sprintf("The GPU driver of %s is at fault: %s.", List(nodes), cause), cure)
 	})
 	for _, name := range e.answered() {
 		readings := &e.Checkups[name].Readings
 		for _, gpu := range readings.Condition.GPUs {
 			if gpu.Fault != "" && readings.DriverTrouble == "" {
-				e.add(GPUs, Fault, []string{name}, fmt.Sprintf("GPU %d of %s has failed, and gets no jobs: %s.", gpu.Index, name, gpu.Fault),
-					"Restart the machine when its other jobs allow. If the fault comes back, check the card's power, cooling and seating.")
+				cause, cure := part(gpu.Fault, "If that lasts, restart the machine, and check the card's power and seating.")
+				e.add(GPUs, Fault, []string{name}, fmt.Sprintf("GPU %d of %s gets no jobs: %s.", gpu.Index, name, cause), cure)
 			}
 		}
 	}

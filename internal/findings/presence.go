@@ -26,8 +26,8 @@ func (e *examination) majority() {
 	}
 	switch spare := len(voters) - len(missing) - (len(voters)/2 + 1); {
 	case e.Trouble != "":
-		cause, cure, _ := strings.Cut(e.Trouble, ": ")
-		e.add(Majority, Fault, missing, "There is no scheduler: "+cause+". Running jobs go on, and the queue is safe.", sentence(cure))
+		cause, cure := part(e.Trouble, "See the voters' logs.")
+		e.add(Majority, Fault, missing, "There is no scheduler: "+cause+". Running jobs go on, and the queue is safe.", cure)
 	case e.Site == nil || spare > 0:
 	case len(missing) > 0:
 		e.add(Majority, Warning, missing,

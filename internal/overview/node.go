@@ -227,7 +227,7 @@ func deviceOf(index int, n *api.NodeStatus, readings *api.Readings, tenants []ap
 		d.State = Shared
 	case len(d.Jobs) > 0:
 		d.State = Held
-	case condition.Holder != "":
+	case condition.Holder != "" || len(d.Foreign) > 0 && !open:
 		d.State = Foreign
 	case n.Condition.Kept.GPUs.Has(index):
 		d.State = Kept

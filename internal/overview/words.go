@@ -50,7 +50,7 @@ func Number(n float64) string {
 // MemoryUnit returns the unit that suits an amount in MiB, and its size.
 func MemoryUnit(amount float64) (name string, size float64) {
 	switch {
-	case amount >= 2<<20:
+	case amount >= 10<<20:
 		return "TB", 1 << 20
 	case amount >= 1000 || amount == 0:
 		return "GB", 1 << 10

@@ -20,6 +20,7 @@ import (
 	"sitebox/internal/settings"
 	"sitebox/internal/verb"
 	"sitebox/internal/wire"
+	"sitebox/node/gpu/driver"
 	"sitebox/node/home"
 	"sitebox/node/service"
 )
@@ -63,9 +64,17 @@ func alone(h home.Home, silence error) report {
 	return r
 }
 
-func readings(local home.Local) api.Readings {
-	var r api.Readings
+// readings stand in for the agent's. Of the hardware, the rules need only that there is some.
+func readings(local home.Local) (r api.Readings) {
 	r.Hardware = api.Hardware{Sockets: 1, CoresPerSocket: 1, ThreadsPerCore: 1, Simulated: local.Simulation != nil}
+	if r.Hardware.Simulated {
+		return r
+	}
+	nvidia := driver.Line{Vendor: driver.NVIDIA}
+	defer nvidia.HangUp()
+	if report := nvidia.Look(context.Background()); !report.Absent || driver.NVIDIAOnBus(os.DirFS("/")) {
+		r.DriverTrouble = report.Trouble
+	}
 	return r
 }
 

@@ -9,7 +9,7 @@ const contact = /** @type {HTMLElement} */ (document.getElementById("contact"));
 let heard = new Date();
 
 /**
- * Makes a node of the page like one that was fetched. A form is left to whoever is typing in it.
+ * Makes a node of the page like one that was fetched. What the reader has typed or unfolded stays.
  * @param {Node} shown
  * @param {Node} fresh
  */
@@ -20,7 +20,7 @@ function morph(shown, fresh) {
     return;
   }
   for (const name of shown.getAttributeNames()) {
-    if (!fresh.hasAttribute(name)) shown.removeAttribute(name);
+    if (!fresh.hasAttribute(name) && name !== "open") shown.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);

@@ -1,0 +1,97 @@
+package state
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"sitebox/internal/api"
+	"sitebox/internal/settings"
+	"sitebox/sched/plan"
+)
+
+// crowded returns nodes that are full, and a queue of which every tenth job is an array, with the planner's last word on it.
+func crowded(t testing.TB, nodes, jobs int) (*State, Waits) {
+	s, index := New(), uint64(0)
+	apply := func(c Command) {
+		c.Version, c.Now, index = Version, epoch, index+1
+		s.Apply(index, &c)
+	}
+	apply(Command{Found: &Founding{Owner: "root", Settings: settings.Default("test"), Founder: api.Peer{Name: "login", Serial: 1, SubmitOnly: true}}})
+	hardware := api.Hardware{Sockets: 1, CoresPerSocket: 16, ThreadsPerCore: 1, Memory: 64 << 10, GPUs: slices.Repeat([]api.GPU{{Type: "a100"}}, 8)}
+	for i := range nodes {
+		apply(Command{Join: &api.Peer{Name: fmt.Sprint("n", i)}})
+		apply(Command{Attach: &api.Hello{Description: api.Description{Node: fmt.Sprint("n", i), Hardware: hardware}}})
+	}
+	dice := rand.New(rand.NewPCG(1, 2))
+	for i := range jobs {
+		sub := api.Submission{Script: []byte("#!/bin/sh"), Hold: i%50 == 49}
+		sub.Spec = api.Spec{Name: fmt.Sprint("Run-", i%7), TimeLimit: time.Hour, Nice: dice.IntN(3), Need: api.Need{CPUsPerTask: 2, GPUs: i % 2}}
+		if i%10 == 9 {
+			sub.Array = "1-5"
+		}
+		admitted, _, err := s.Admit(&sub, Request{User: api.User{Name: fmt.Sprint("user", dice.IntN(20))}, Now: epoch})
+		if err != nil {
+			t.Fatal(err)
+		}
+		apply(Command{Submit: admitted})
+	}
+	for {
+		result := s.Plan(epoch, func(string) bool { return true })
+		if len(result.Starts) == 0 {
+			return s, result.Waits
+		}
+		apply(Command{Start: result.Starts})
+	}
+}
+
+func TestPagesOfASearchAddUpToTheQueue(t *testing.T) {
+	s, waits := crowded(t, 3, 400)
+	for _, c := range []struct {
+		api.JobSearch
+		api.Filter
+	}{
+		{},
+		{api.JobSearch{User: "user3"}, api.Filter{Users: []string{"user3"}}},
+		{api.JobSearch{Text: "rUN-4"}, api.Filter{Names: []string{"Run-4"}}},
+		{api.JobSearch{Text: "390"}, api.Filter{Jobs: []api.Ref{{ID: 390}}}},
+	} {
+		c.States = []api.State{api.Pending}
+		all, _ := s.Jobs(&api.JobQuery{Filter: c.Filter}, root, epoch, waits)
+		slices.SortFunc(all, func(a, b api.Job) int { return plan.Compare(&a, &b) })
+		var want, got []api.JobID
+		tasks := 0
+		for _, j := range all {
+			want, tasks = append(want, j.ID), tasks+taskCount(&j)
+		}
+		page := api.JobPage{More: true}
+		for c.Limit = 7; page.More; c.Skip += c.Limit {
+			page, _ = s.Search(&c.JobSearch, epoch, waits)
+			for _, found := range page.Jobs {
+				got = append(got, found.Job.ID)
+			}
+		}
+		if len(want) == 0 || !slices.Equal(got, want) || page.Total != tasks {
+			t.Errorf("%+v finds %d tasks in %v, want %d in %v", c.JobSearch, page.Total, got, tasks, want)
+		}
+	}
+	site, running, waiting := s.Site(epoch), 0, 0
+	for _, user := range s.Board().Users {
+		running, waiting = running+user.Running, waiting+user.Waiting
+	}
+	if running != site.Running || waiting != site.Waiting || running == 0 {
+		t.Errorf("the users have %d running and %d waiting, and the site %d and %d", running, waiting, site.Running, site.Waiting)
+	}
+}
+
+// BenchmarkOverview is the scheduler's part in one refresh of the status page.
+func BenchmarkOverview(b *testing.B) {
+	s, waits := crowded(b, 200, 100_000)
+	for b.Loop() {
+		s.Site(epoch)
+		s.Board()
+		s.Search(&api.JobSearch{Limit: 100}, epoch, waits)
+	}
+}

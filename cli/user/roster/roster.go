@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -42,6 +43,9 @@ func Parse(data []byte, column string) (Roster, error) {
 	rows, columns, err := table(text, column)
 	if err != nil {
 		return Roster{}, err
+	}
+	if last := len(rows) - 1; last > 0 && isTotal(rows[last]) {
+		rows = rows[:last]
 	}
 	roster := Roster{Source: columns.source}
 	var errs []error
@@ -104,6 +108,12 @@ func (c columns) entry(r row) (e Entry, err error) {
 		return e, fmt.Errorf("there is nothing in %s: fill it in, or delete the row", c.source)
 	}
 	return e, api.Person{Name: e.Name, FullName: e.FullName}.Check()
+}
+
+// isTotal knows the row in which a spreadsheet sums up.
+func isTotal(r row) bool {
+	word := strings.TrimRight(strings.Join(r.cells, " "), "0123456789.,: ")
+	return slices.Contains([]string{"total", "totals", "grandtotal", "summe", "gesamt"}, fold(word))
 }
 
 func isSuffix(text string) bool {

@@ -29,7 +29,7 @@ func TestExportsGiveTheSamePeople(t *testing.T) {
 	windows, _ := charmap.Windows1252.NewEncoder().String(clean)
 	want := []string{"zoe Zoë Müller", "obrien Pat O'Brien"}
 	for _, text := range []string{
-		clean, utf16, windows, "\ufeff" + clean, strings.TrimSpace(clean), clean + clean,
+		clean, utf16, windows, "\ufeff" + clean, strings.TrimSpace(clean), clean + clean, clean + "Total,2,\n",
 		strings.ReplaceAll(clean, ",", ";"), strings.ReplaceAll(clean, ",", " | "),
 		strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"),
 		strings.ReplaceAll(clean, "\n", ",,\n,,,,\n\n"), "," + strings.ReplaceAll(clean, "\n", "\n,"),
@@ -63,6 +63,7 @@ func TestWhatIsAmbiguousIsNamed(t *testing.T) {
 		"username\n":                          "nobody",
 		"PK\x03\x04":                          "CSV UTF-8",
 		"zoe,Zoë\npat,Pat\n":                  "--column",
+		"Students\nzoe\n":                     "could be a head or a user",
 		"name\nzoe\n":                         "--column",
 		"login,username\na,b\n":               "seem to hold the same",
 		"login,name\nzoe,Müller, Zoë\n":       "line 2: it has 3 cells",

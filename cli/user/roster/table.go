@@ -100,8 +100,19 @@ func headless(text, column string) ([]row, columns, error) {
 	case c.width > 1 || fieldOf(rows[0].cells[0]) != unknown:
 		err = fmt.Errorf("no column is headed \"username\", \"login\", \"email\" or the like; line %d has %.200q: name the one with users' names with --column",
 			rows[0].line, rows[0].cells)
+	case standsOut(rows):
+		err = fmt.Errorf("line %d: %.40q could be a head or a user: put the head \"username\" above the users", rows[0].line, rows[0].cells[0])
 	}
 	return rows, c, err
+}
+
+// standsOut reports whether the first of a bare list is unlike the rest: the only one with capitals, or that is no address.
+func standsOut(rows []row) bool {
+	only := func(is func(row) bool) bool {
+		return len(rows) > 1 && is(rows[0]) && !slices.ContainsFunc(rows[1:], is)
+	}
+	return only(func(r row) bool { return strings.ContainsFunc(r.cells[0], unicode.IsUpper) }) ||
+		only(func(r row) bool { return !strings.Contains(r.cells[0], "@") })
 }
 
 // part is the text from some line on, and a way to read it.

@@ -52,6 +52,7 @@ func (cmd *command) allocate(job api.Submission, refusal string, onQueue func(ap
 		if a.queued {
 			cmd.infof("job %d has been allocated resources", a.id)
 		}
+		cmd.announceLanding(&a.job)
 		return a, nil
 	}
 	a.end(api.JobControl{Action: api.Cancel})

@@ -53,12 +53,27 @@ func (h *host) launch(spec *api.Tasks, ended chan<- *task) func() {
 
 // workDir leaves a directory that was asked for to fail when the tasks start.
 func (h *host) workDir(spec *api.Tasks) string {
-	err := unix.Access(spec.Dir+"/.", unix.X_OK)
+	dir := h.stagedDir(spec)
+	err := unix.Access(dir+"/.", unix.X_OK)
 	if err == nil || spec.DirChosen {
+		return dir
+	}
+	h.complain("couldn't chdir to `%s': %s: going to /tmp instead", dir, strerror(err))
+	return "/tmp"
+}
+
+// stagedDir leads a step of a staged job into this node's copy, whether srun is in another node's or in the original.
+func (h *host) stagedDir(spec *api.Tasks) string {
+	own, staged := jobenv.Lookup(h.Local.Fixed, api.StageDirVariable)
+	if !staged {
 		return spec.Dir
 	}
-	h.complain("couldn't chdir to `%s': %s: going to /tmp instead", spec.Dir, strerror(err))
-	return "/tmp"
+	from, inCopy := jobenv.Lookup(spec.Context.Env, api.StageDirVariable)
+	if !inCopy {
+		from = h.Job.Spec.SubmitDir
+	}
+	dir, _ := api.Rebase(spec.Dir, from, own)
+	return dir
 }
 
 // strerror writes a system call's error as the C library does.

@@ -1,0 +1,25 @@
+package run
+
+import (
+	"sitebox/internal/api"
+	"sitebox/internal/hostlist"
+)
+
+// announceLanding says so if a job has nodes where the current directory is not what it is here.
+func (cmd *command) announceLanding(job *api.Job) {
+	spec := job.Spec
+	if spec.DirChosen || spec.WorkDir != spec.SubmitDir {
+		return
+	}
+	views, nodes := spec.Sight.Views(), map[api.View][]string{}
+	for _, node := range job.Nodes() {
+		nodes[views[node]] = append(nodes[views[node]], node)
+	}
+	if others := nodes[api.OtherDir]; len(others) > 0 {
+		cmd.infof("job %d is on %s, where %s is not the directory that it is here: tasks there start in that machine's own",
+			job.ID, hostlist.Fold(others), spec.WorkDir)
+	}
+	if without := nodes[api.NoDir]; len(without) > 0 {
+		cmd.infof("job %d is on %s, where there is no %s: tasks there start in /tmp", job.ID, hostlist.Fold(without), spec.WorkDir)
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"sitebox/gossip"
 	"sitebox/internal/api"
 	"sitebox/internal/client"
+	"sitebox/internal/clock"
 	"sitebox/internal/settings"
 	"sitebox/internal/wire"
 	"sitebox/node/home"
@@ -46,7 +47,7 @@ func (s Setup) Found(site settings.Settings, firstJob api.JobID) error {
 		}
 		founding := state.Founding{Owner: ownerName(), Authority: wire.Marshal(authority), Founder: founder, Settings: site, FirstJob: firstJob}
 		membership := home.Membership{Identity: gossip.Identity{Name: s.Name, Key: key, Credentials: credentials}}
-		return membership, charter, sched.Found(s.Home.Replica(), founding, api.At(time.Now()))
+		return membership, charter, sched.Found(s.Home.Replica(), founding, api.At(clock.Now()))
 	})
 }
 
@@ -67,7 +68,7 @@ func (s Setup) Join(ctx context.Context, config gossip.JoinConfig) error {
 func (s Setup) run(enter func(gossip.Key) (home.Membership, api.Charter, error)) error {
 	if s.Home.Exists() {
 		return wire.Errorf(wire.Conflict, "this machine is already a node, with its files in %s", s.Home.Dir).
-			Hintf("`sitebox status` shows its cluster, and `sitebox start` starts its agent")
+			Hintf("`sitebox status` shows its cluster, `sitebox start` starts its agent, and `sitebox leave` takes it out")
 	}
 	if err := settings.CheckName("node", s.Name); err != nil {
 		return wire.AsError(err).Hintf("choose another with --node NAME")

@@ -22,23 +22,37 @@ const (
 	logFile     = "log.db"
 	historyFile = "history.db"
 	blobsDir    = "blobs"
+	// A damaged history has the first name until it has been replaced, and the second if part of it could not be.
+	damagedHistory, lostHistory = "history.damaged.db", "history.lost.db"
+)
+
+// What is added to the name of a replica that is set aside.
+const (
+	damagedSuffix    = ".damaged"
+	supersededSuffix = ".superseded"
 )
 
 // idKey finds a replica's id in its log. It is kept there so that a replica which
 // has lost its log, and with it its promises, has lost its id too. It is written last.
 var idKey = []byte("ReplicaID")
 
+// snapshotKey finds the index of the snapshot for which entries were last deleted.
+var snapshotKey = []byte("Snapshot")
+
 // Found makes in dir the only replica of a new cluster.
 func Found(dir string, founding state.Founding, now api.Time) error {
 	_, err := createReplica(dir, founding.Founder.Name, func(id string, log *store.Log) error {
-		voters := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: raft.ServerAddress(id)}}}
-		if err := raft.BootstrapCluster(raftConfig(id, nil), log, log, raft.NewDiscardSnapshotStore(), nil, voters); err != nil {
+		if err := raft.BootstrapCluster(raftConfig(id, nil), log, log, raft.NewDiscardSnapshotStore(), nil, soleVoter(id)); err != nil {
 			return err
 		}
 		first := state.Command{Version: state.Version, Now: now, Found: &founding}
 		return log.StoreLog(&raft.Log{Index: 2, Term: 1, Type: raft.LogCommand, Data: wire.Marshal(first)})
 	})
 	return err
+}
+
+func soleVoter(id string) raft.Configuration {
+	return raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: raft.ServerAddress(id)}}}
 }
 
 func createReplica(dir, node string, seed func(id string, log *store.Log) error) (id string, err error) {
@@ -59,35 +73,54 @@ func createReplica(dir, node string, seed func(id string, log *store.Log) error)
 	return id, errors.Join(err, log.Close(), atomicfile.SyncDir(dir), atomicfile.SyncDir(filepath.Dir(dir)))
 }
 
-// removeReplica takes the log first, so that one which is half removed is none.
+// removeReplica renames it first, so that one which is half removed is none.
 func removeReplica(dir string) error {
-	if err := os.Remove(filepath.Join(dir, logFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	doomed := dir + ".removed"
+	if err := os.RemoveAll(doomed); err != nil {
 		return err
 	}
-	return os.RemoveAll(dir)
+	if err := os.Rename(dir, doomed); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.RemoveAll(doomed)
 }
 
 // readID returns the id of the replica in dir, or "" if there is none.
 func readID(dir string) (string, error) {
-	path := filepath.Join(dir, logFile)
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return "", nil
+	var id []byte
+	if path := filepath.Join(dir, logFile); exists(path) {
+		log, err := store.OpenLog(path)
+		if err != nil {
+			return "", err
+		}
+		id, err = log.Get(idKey)
+		if err := errors.Join(err, log.Close()); err != nil {
+			return "", err
+		}
 	}
-	log, err := store.OpenLog(path)
-	if err != nil {
-		return "", err
+	if len(id) == 0 && exists(filepath.Join(dir, historyFile)) { // so it is not one that was being made
+		return "", store.Damage("%s has lost its log", dir)
 	}
-	id, err := log.Get(idKey)
-	return string(id), errors.Join(err, log.Close())
+	return string(id), nil
 }
 
-// setAside moves a damaged replica out of the way, and returns where to.
-func setAside(dir string) (string, error) {
-	aside := dir + ".damaged"
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// setAside moves a replica out of the way, and returns where to. One that was set aside
+// before is obsolete, since only a scheduler with a majority can have made its successor.
+func setAside(dir, suffix string) (string, error) {
+	aside := dir + suffix
 	if err := os.RemoveAll(aside); err != nil {
 		return "", err
 	}
-	return aside, os.Rename(dir, aside)
+	return aside, errors.Join(os.Rename(dir, aside), atomicfile.SyncDir(filepath.Dir(dir)))
+}
+
+func openSnapshots(dir string) (raft.SnapshotStore, error) {
+	return raft.NewFileSnapshotStoreWithLogger(dir, 1, raftLogger(nil))
 }
 
 // dropUnfinishedSnapshots removes those that a crash cut short, since they hold environments.

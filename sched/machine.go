@@ -3,9 +3,11 @@ package sched
 import (
 	"bufio"
 	"errors"
-	"fmt"
 	"io"
+	"path/filepath"
+	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -20,9 +22,27 @@ type machine struct {
 	blobs   *store.Blobs
 	// applied is told of every command's effects, and of a jump to a snapshot.
 	applied func(*state.Effects)
+	// fail is told why the machine cannot go on.
+	fail func(error)
+	// copying counts the backups in hand, which need the blobs as they were.
+	copying atomic.Int32
+	audits  audits
 
 	mu    sync.RWMutex
 	state *state.State
+	// index is that of the last command that was applied or, after a snapshot, no lower than any row's.
+	index uint64
+}
+
+// openStores opens the history and the blobs in dir.
+func (m *machine) openStores(dir string) (err error) {
+	if m.blobs, err = store.OpenBlobs(filepath.Join(dir, blobsDir)); err != nil {
+		return err
+	}
+	if m.history, err = store.OpenHistory(filepath.Join(dir, historyFile)); store.Damaged(err) {
+		return historyFault{err}
+	}
+	return err
 }
 
 // read runs look on a state that is holding still.
@@ -34,24 +54,33 @@ func (m *machine) read(look func(*state.State)) {
 
 // Apply implements raft.FSM.
 func (m *machine) Apply(entry *raft.Log) any {
-	var c state.Command
-	err := wire.Unmarshal(entry.Data, &c)
-	if c.Version > state.Version {
-		err = state.TooNew(c.Version)
-	}
+	c, err := decodeEntry(entry)
 	if err != nil { // to skip an entry would be to differ from the other replicas
-		panic(fmt.Sprintf("cannot apply entry %d of the log: %v", entry.Index, err))
+		m.fail(err)
+		runtime.Goexit()
 	}
 	m.mu.Lock()
+	m.index = entry.Index
 	if c.Submit != nil {
 		m.blobs.Put(c.Submit.Script)
 		m.blobs.Put(c.Submit.Context)
 	}
-	effects := m.state.Apply(entry.Index, &c)
+	effects := m.state.Apply(entry.Index, c)
 	m.history.Add(entry.Index, effects.History) // under the lock, so that a reader finds each job in one or the other
 	m.mu.Unlock()
+	if c.Audit {
+		m.audits.begin(entry.Index, m.state.Snapshot())
+	}
 	m.applied(&effects)
 	return &effects
+}
+
+func decodeEntry(entry *raft.Log) (*state.Command, error) {
+	c, err := state.Decode(entry.Data)
+	if err != nil && !errors.Is(err, state.ErrTooNew) {
+		err = store.Damage("entry %d of the log cannot be read: %v", entry.Index, err)
+	}
+	return c, err
 }
 
 // StoreConfiguration implements raft.ConfigurationStore, without which Raft takes no snapshot after a change of voters until a command follows.
@@ -60,33 +89,44 @@ func (*machine) StoreConfiguration(uint64, raft.Configuration) {}
 // Snapshot implements raft.FSM. It is also the only time that blobs are erased,
 // so the snapshot can read those that it needs while commands go on.
 func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
-	needed := m.state.Blobs()
-	return &snapshot{m, m.state.Snapshot(), needed}, m.blobs.Keep(needed)
+	s := &snapshot{m, m.state.Snapshot(), m.state.Blobs()}
+	if m.copying.Load() > 0 {
+		return s, nil
+	}
+	return s, m.blobs.Keep(s.blobs)
 }
 
 // Restore implements raft.FSM.
 func (m *machine) Restore(from io.ReadCloser) error {
-	in := bufio.NewReader(from)
-	restored, err := state.Load(in)
+	restored, err := loadSnapshot(bufio.NewReader(from), m.blobs.Put)
 	if err != nil {
 		return err
-	}
-	for range restored.Blobs() {
-		var blob []byte
-		if err := wire.ReadFrame(in, wire.MaxRequest, &blob); err != nil {
-			return err
-		}
-		m.blobs.Put(blob)
 	}
 	if err := m.history.Flush(); err != nil { // what is queued lies before the gap
 		return err
 	}
 	m.mu.Lock()
 	m.history.Want(restored.HistoryCursor)
-	m.state = restored
+	m.state, m.index = restored, max(m.index, restored.HistoryCursor)
 	m.mu.Unlock()
 	m.applied(&state.Effects{Site: true})
 	return nil
+}
+
+// loadSnapshot reads a snapshot, and nothing that follows it.
+func loadSnapshot(in io.Reader, useBlob func([]byte)) (*state.State, error) {
+	s, err := state.Load(in)
+	if err != nil {
+		return nil, err
+	}
+	for range s.Blobs() {
+		var blob []byte
+		if err := wire.ReadFrame(in, wire.MaxRequest, &blob); err != nil {
+			return nil, err
+		}
+		useBlob(blob)
+	}
+	return s, nil
 }
 
 // snapshot is the state, followed by a frame for each blob.

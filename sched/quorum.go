@@ -14,10 +14,14 @@ import (
 	"sitebox/sched/voters"
 )
 
+// refusalMemory is how long a node that could not make a replica, as with a full disk, is passed over.
+const refusalMemory = 5 * time.Second
+
 var errCatchingUp = errors.New("the replica is still catching up")
 
 // keepVoters makes the changes that the voters package calls for, one at a time.
 func (l *leader) keepVoters() {
+	l.refused = map[string]time.Time{}
 	for {
 		changed := l.Peers.Mesh.Changed()
 		sleep := time.Second
@@ -51,7 +55,7 @@ func (l *leader) situation() voters.Situation {
 		situation.Servers = append(situation.Servers, voters.Server{ID: string(server.ID), Node: NodeOf(server.ID), Voter: server.Suffrage == raft.Voter})
 	}
 	for _, peer := range roster.Peers {
-		if peer.SubmitOnly {
+		if _, departing := l.departing.Load(peer.Name); peer.SubmitOnly || departing {
 			continue
 		}
 		m, _ := l.Peers.Mesh.Member(peer.Name)
@@ -62,8 +66,10 @@ func (l *leader) situation() voters.Situation {
 		if m.Alive || l.lastSeen[peer.Name].IsZero() {
 			l.lastSeen[peer.Name] = time.Now()
 		}
+		// A new replica starts from a snapshot, of which an older release might overlook a part.
+		unable := beacon.Replica == "" && (!knows(beacon, state.Known()) || time.Since(l.refused[peer.Name]) < refusalMemory)
 		situation.Nodes = append(situation.Nodes, voters.Node{
-			Name: peer.Name, Replica: beacon.Replica, Alive: m.Alive,
+			Name: peer.Name, Replica: beacon.Replica, Alive: m.Alive, Unable: unable,
 			Gone: beacon.Leaving || time.Since(l.lastSeen[peer.Name]) > timeout,
 		})
 	}
@@ -85,6 +91,9 @@ func (l *leader) move(move voters.Move) error {
 	switch move.Kind {
 	case voters.Enlist:
 		standing, err := l.assign(move.Server.Node, true)
+		if wire.Is(err, wire.Failed) && wire.Answered(err) {
+			l.refused[move.Server.Node] = time.Now()
+		}
 		if id = raft.ServerID(standing.Replica); err != nil || l.hasServer(id) {
 			return err // gossip is behind, if there is no error
 		}
@@ -112,7 +121,7 @@ func (l *leader) move(move voters.Move) error {
 func (l *leader) mostAnswer(servers []voters.Server) bool {
 	answered := 0
 	for _, server := range servers {
-		if standing, err := call(l, server.Node, askStanding, wire.None{}); err == nil && standing.Replica == server.ID {
+		if standing, err := call(l, server.Node, askStanding, wire.None{}); err == nil && standing.Replica == server.ID && standing.Trouble == "" {
 			answered++
 		}
 	}

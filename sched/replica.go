@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -22,9 +23,10 @@ const cachedEntries = 128
 type replica struct {
 	Config
 	machine
-	id   string
-	log  *store.Log
-	raft *raft.Raft
+	id        string
+	log       *store.Log
+	snapshots raft.SnapshotStore
+	raft      *raft.Raft
 	// leader is set while this replica leads and has applied all earlier terms.
 	leader atomic.Pointer[leader]
 	// changed tells the seat that its standing has.
@@ -33,74 +35,65 @@ type replica struct {
 	untidy, gapped notify.Bell
 	// leftovers means that the log's tail may hold blobs that have been erased elsewhere.
 	leftovers atomic.Bool
+	// departing holds the names of the nodes that this replica, as the leader, is removing.
+	departing sync.Map
+	// refused has when each node last failed to make a replica. It belongs to the leader's keepVoters.
+	refused map[string]time.Time
 
-	stop  context.CancelFunc
-	loops sync.WaitGroup
+	// ctx ends when the replica is closed, or fails. Its cause says which.
+	ctx context.Context
+	// compacting is held while the snapshot is replaced, or checked.
+	compacting sync.Mutex
+	// auditing is held while this replica, as the leader, has the replicas compared.
+	auditing sync.Mutex
+	loops    sync.WaitGroup
 }
 
+// openReplica starts the replica in cfg.Dir, if its log and snapshot are sound.
 func openReplica(cfg Config, id string, changed func()) (_ *replica, err error) {
 	r := &replica{Config: cfg, id: id, changed: changed, untidy: notify.NewBell(), gapped: notify.NewBell()}
+	r.ctx, r.fail = context.WithCancelCause(context.Background())
 	r.state, r.applied = state.New(), r.passOn
 	r.leftovers.Store(true)
-	if r.blobs, err = store.OpenBlobs(filepath.Join(cfg.Dir, blobsDir)); err != nil {
-		return nil, err
-	}
 	if r.log, err = store.OpenLog(filepath.Join(cfg.Dir, logFile)); err != nil {
 		return nil, err
 	}
-	if r.history, err = store.OpenHistory(filepath.Join(cfg.Dir, historyFile)); err != nil {
-		if store.Damaged(err) {
-			err = fmt.Errorf("%w: if another voter has the history, move the file away, and it will be fetched again", err)
-		}
+	if err := r.openStores(cfg.Dir); err != nil {
 		return nil, errors.Join(err, r.log.Close())
 	}
+	r.blobs.OnDamage, r.history.OnDamage = r.fail, func(err error) { r.fail(historyFault{err}) }
 	if err := r.startRaft(); err != nil {
 		return nil, errors.Join(fmt.Errorf("start the replica in %s: %w", cfg.Dir, err), r.log.Close(), r.history.Close())
 	}
-	var ctx context.Context
-	ctx, r.stop = context.WithCancel(context.Background())
-	for _, loop := range []func(context.Context){r.follow, r.observe, r.tidy, r.fillHistory} {
-		r.loops.Go(func() { loop(ctx) })
+	for _, loop := range []func(context.Context){r.follow, r.observe, r.tidy, r.fillHistory, r.keepChecking, r.watchEpoch} {
+		r.loops.Go(func() { loop(r.ctx) })
 	}
 	return r, nil
 }
 
-func (r *replica) startRaft() error {
+func (r *replica) startRaft() (err error) {
 	config := raftConfig(r.id, r.Log)
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(r.Dir, 1, config.Logger)
-	if err != nil {
+	if r.snapshots, err = openSnapshots(r.Dir); err != nil {
 		return err
 	}
-	if err := errors.Join(dropUnfinishedSnapshots(r.Dir), checkSnapshot(snapshots)); err != nil {
+	if err := errors.Join(dropUnfinishedSnapshots(r.Dir), r.checkLog(r.ctx)); err != nil {
 		return err
 	}
-	cache, err := raft.NewLogCache(cachedEntries, r.log)
+	log := &guardedLog{Log: r.log, replica: r}
+	cache, err := raft.NewLogCache(cachedEntries, log)
 	if err != nil {
 		return err
 	}
 	transport := newTransport(r.Peers.Mesh, r.id, config.Logger)
-	if r.raft, err = raft.NewRaft(config, &r.machine, anchoredLog{cache, snapshots}, r.log, snapshots, transport); err != nil {
+	if r.raft, err = raft.NewRaft(config, &r.machine, anchoredLog{cache, r.snapshots}, log, r.snapshots, transport); err != nil {
 		return errors.Join(err, transport.Close())
 	}
+	log.running.Store(true)
 	return nil
 }
 
-// checkSnapshot says why a snapshot cannot be read, which Raft would not.
-func checkSnapshot(snapshots raft.SnapshotStore) error {
-	list, err := snapshots.List()
-	if err != nil || len(list) == 0 {
-		return err
-	}
-	_, file, err := snapshots.Open(list[0].ID)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return state.CheckVersion(file)
-}
-
 func (r *replica) close() error {
-	r.stop()
+	r.fail(errClosed)
 	err := r.raft.Shutdown().Error()
 	r.loops.Wait()
 	return errors.Join(err, r.history.Close(), r.log.Close())
@@ -147,10 +140,18 @@ func (r *replica) takeOffice(ctx context.Context) (resign func()) {
 			}
 		}
 		l := newLeader(ctx, r)
+		for l.yieldToBetterClock() { // which ends the term, unless it fails
+			if !pause(ctx, retryPause) {
+				return
+			}
+		}
 		r.Log.Info("this node is now the scheduler", "term", l.term)
 		r.leader.Store(l)
 		r.changed()
+		var watch sync.WaitGroup
+		watch.Go(l.watchClock)
 		l.run()
+		watch.Wait()
 		r.leader.Store(nil)
 		r.changed()
 	}()
@@ -189,7 +190,7 @@ func (r *replica) standing() Standing {
 	s := Standing{Replica: r.id, Leader: r.leaderName(), Term: r.raft.CurrentTerm(), Leading: r.leader.Load() != nil, Applied: r.raft.AppliedIndex()}
 	s.Voters, s.Copies = r.holders()
 	_, gap := r.history.Gap()
-	s.Whole = !gap
+	s.Whole, s.Logged = !gap, r.raft.LastIndex()
 	return s
 }
 

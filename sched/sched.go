@@ -18,6 +18,8 @@ import (
 	"slices"
 	"sync"
 
+	"sitebox/internal/api"
+	"sitebox/internal/clock"
 	"sitebox/internal/notify"
 	"sitebox/internal/wire"
 	"sitebox/sched/store"
@@ -43,36 +45,35 @@ type Seat struct {
 
 	mu      sync.Mutex
 	replica *replica
+	// ailing is set instead while there is a replica that cannot run.
+	ailing *ailment
 }
 
-// Open starts the replica in cfg.Dir, if there is one.
+// Open starts the replica in cfg.Dir, if there is one. A damaged one, or a full disk, is no error: see [Seat.mend].
 func Open(cfg Config) (*Seat, error) {
 	s := &Seat{Config: cfg}
-	id, err := readID(cfg.Dir)
-	if store.Damaged(err) {
-		cause := err
-		var aside string
-		if aside, err = setAside(cfg.Dir); err == nil {
-			cfg.Log.Error("the replica's log is damaged, so the node goes on without it", "error", cause, "kept", aside)
-		}
+	s.assigning.Lock()
+	defer s.assigning.Unlock()
+	id, err := s.resume()
+	if store.DiskFault(err) {
+		s.ail(id, err)
+		err = nil
 	}
-	if err != nil || id == "" {
-		return s, err
-	}
-	return s, s.start(id)
+	return s, err
 }
 
 func (s *Seat) start(id string) error {
 	r, err := openReplica(s.Config, id, s.changed.Changed)
 	if err == nil {
-		s.put(r)
+		s.put(r, nil)
+		context.AfterFunc(r.ctx, func() { s.mend(r) })
 	}
 	return err
 }
 
-func (s *Seat) put(r *replica) {
+func (s *Seat) put(r *replica, ailing *ailment) {
 	s.mu.Lock()
-	s.replica = r
+	s.replica, s.ailing = r, ailing
 	s.mu.Unlock()
 	s.changed.Changed()
 }
@@ -93,10 +94,9 @@ func (s *Seat) Close() error {
 
 func (s *Seat) stop() error {
 	r := s.current()
-	if r == nil {
+	if s.put(nil, nil); r == nil {
 		return nil
 	}
-	s.put(nil)
 	return r.close()
 }
 
@@ -113,12 +113,22 @@ type Standing struct {
 	// Applied is the last entry in the state, and Whole means that the history has no gap.
 	Applied uint64
 	Whole   bool
+	// Logged is the last entry in the log.
+	Logged uint64 `cbor:",omitempty"`
+	// Trouble says why the replica is not running, if it is not. Nothing else is known of it then.
+	Trouble string `cbor:",omitempty"`
 }
 
 // Standing reports on the seat.
 func (s *Seat) Standing() Standing {
-	if r := s.current(); r != nil {
+	s.mu.Lock()
+	r, ailing := s.replica, s.ailing
+	s.mu.Unlock()
+	switch {
+	case r != nil:
 		return r.standing()
+	case ailing != nil:
+		return Standing{Replica: ailing.id, Trouble: ailing.cause.Error()}
 	}
 	return Standing{}
 }
@@ -139,6 +149,11 @@ const (
 	askStanding wire.Method[wire.None, Standing]  = "seat.standing"
 )
 
+// StandingOf asks a node about its seat.
+func (p *Peers) StandingOf(ctx context.Context, node string) (Standing, error) {
+	return askStanding.Call(ctx, p.Client(node), wire.None{})
+}
+
 func (s *Seat) assign(_ context.Context, _ wire.Request, a assignment) (Standing, error) {
 	s.assigning.Lock()
 	defer s.assigning.Unlock()
@@ -146,10 +161,16 @@ func (s *Seat) assign(_ context.Context, _ wire.Request, a assignment) (Standing
 	switch {
 	case s.closed:
 		return now, errors.New("the agent is stopping")
-	case now.Term > a.Term:
+	case now.Term > a.Term || epochOf(a.Term) < s.latestEpoch():
 		return now, wire.Errorf(wire.Conflict, "term %d is over", a.Term)
 	case slices.Contains(a.Servers, now.Replica):
 		return now, nil
+	case now.Trouble != "" && now.Replica == "": // it may be among them
+		return now, errors.New(now.Trouble)
+	case superseded(now.Term, epochOf(a.Term)):
+		if err := errors.Join(s.stop(), s.standDown()); err != nil {
+			return now, err
+		}
 	}
 	if err := errors.Join(s.stop(), removeReplica(s.Dir)); err != nil || !a.Hold {
 		return Standing{}, err
@@ -159,4 +180,13 @@ func (s *Seat) assign(_ context.Context, _ wire.Request, a assignment) (Standing
 		err = s.start(id)
 	}
 	return s.Standing(), err
+}
+
+// handleUpkeep answers the methods by which a cluster looks after its members and replicas.
+func (s *Seat) handleUpkeep(mux *wire.Mux) {
+	askTime.Handle(mux, func(context.Context, wire.Request, wire.None) (api.Time, error) { return api.At(clock.Now()), nil })
+	askAudit.Handle(mux, s.audit)
+	api.Backup.Handle(mux, s.backup)
+	lead(s, mux, api.Verify, (*leader).verify)
+	lead(s, mux, api.RemoveNode, (*leader).removeNode)
 }

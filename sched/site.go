@@ -2,14 +2,9 @@ package sched
 
 import (
 	"context"
-	"net/netip"
-	"slices"
 	"strings"
-	"time"
 
-	"sitebox/gossip"
 	"sitebox/internal/api"
-	"sitebox/internal/settings"
 	"sitebox/internal/wire"
 	"sitebox/sched/state"
 )
@@ -88,71 +83,4 @@ func (l *leader) readCatalogue(context.Context, wire.Request, *wire.None) (c api
 
 func (l *leader) editCatalogue(_ context.Context, req wire.Request, edit *api.CatalogueEdit) (wire.None, error) {
 	return l.administer(req, "change the module catalogue", state.Command{Catalogue: edit})
-}
-
-func (l *leader) authority() (a gossip.Authority, err error) {
-	var stored []byte
-	if err := l.verified(func(s *state.State) { stored = s.Authority }); err != nil {
-		return a, err
-	}
-	return a, wire.Unmarshal(stored, &a)
-}
-
-// token names the machine on which it was asked for, which its user knows to be on, and then the scheduler's.
-func (l *leader) token(_ context.Context, req wire.Request, lifetime *time.Duration) (string, error) {
-	if !req.User.Admin {
-		return "", adminOnly("make a join token")
-	}
-	authority, err := l.authority()
-	if err != nil {
-		return "", err
-	}
-	addresses := l.Peers.Mesh.Addresses()
-	if m, ok := l.Peers.Mesh.Member(req.User.Node); ok && !slices.Contains(addresses, m.Address) {
-		addresses = append([]netip.AddrPort{m.Address}, addresses...)
-	}
-	l.Log.Info("a join token was made", "user", req.User.Name, "from", req.User.Node, "lifetime", *lifetime)
-	return authority.Token(time.Now().Add(*lifetime), addresses), nil
-}
-
-func (l *leader) admit(_ context.Context, _ wire.Request, app *gossip.Application) (admission gossip.Admission, err error) {
-	authority, err := l.authority()
-	if err != nil {
-		return admission, err
-	}
-	if err := authority.Check(*app, time.Now()); err != nil {
-		return admission, err
-	}
-	l.read(func(s *state.State) { admission.Cluster, err = s.Config.Settings.Cluster, vetApplicant(s, app) })
-	if err != nil || app.CheckOnly {
-		return admission, err
-	}
-	peer := api.Peer{Name: app.Name, Key: app.Key, Address: app.Address, SubmitOnly: app.SubmitOnly}
-	if _, err := l.commit(state.Command{Join: &peer}); err != nil {
-		return admission, err
-	}
-	l.read(func(s *state.State) {
-		admission.Roster = s.Roster
-		peer, _ = s.Peer(app.Name)
-	})
-	l.Log.Info("a machine has joined", "node", peer.Name, "address", peer.Address)
-	admission.Credentials, err = authority.Certify(peer)
-	return admission, err
-}
-
-func vetApplicant(s *state.State, app *gossip.Application) error {
-	if err := settings.CheckName("node", app.Name); err != nil {
-		return wire.AsError(err).Hintf("choose another with --node NAME")
-	}
-	if app.Owner != s.Owner {
-		advice := "run join as " + s.Owner + ", without sudo"
-		if s.Owner == "root" {
-			advice = "run join with sudo"
-		}
-		return wire.Errorf(wire.Denied, "the cluster belongs to %s, and this node would belong to %s", s.Owner, app.Owner).Hintf("%s", advice)
-	}
-	if err := s.CheckName(app.Name, app.Key); err != nil {
-		return err
-	}
-	return nil
 }

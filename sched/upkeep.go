@@ -7,11 +7,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"sitebox/internal/api"
 	"sitebox/internal/settings"
-	"sitebox/internal/wire"
 	"sitebox/sched/state"
-	"sitebox/sched/store"
 )
 
 const (
@@ -72,76 +69,34 @@ func (r *replica) compact(ctx context.Context, limit uint64, scrubbing bool) err
 	if err != nil {
 		return err
 	}
-	usual := r.raft.ReloadableConfig()
-	config := usual
+	var tail uint64
 	if scrubbing {
 		r.read(func(s *state.State) { scrubbing = r.leftovers.Load() || r.blobs.Surplus(s.Blobs()) })
 	}
 	switch {
 	case scrubbing:
 	case limit > 0 && first > 0 && r.raft.AppliedIndex() > first+limit:
-		config.TrailingLogs = limit / 8
+		tail = limit / 8
 	default:
 		return nil
 	}
+	return r.takeSnapshot(ctx, tail)
+}
+
+// takeSnapshot replaces the snapshot, and deletes the log up to it but for a tail.
+func (r *replica) takeSnapshot(ctx context.Context, tail uint64) error {
+	r.compacting.Lock()
+	defer r.compacting.Unlock()
+	usual := r.raft.ReloadableConfig()
+	config := usual
+	config.TrailingLogs = tail
 	if err := r.raft.ReloadConfig(config); err != nil {
 		return err
 	}
-	err = wait(ctx, r.raft.Snapshot())
-	r.leftovers.Store(err != nil || !scrubbing)
+	err := wait(ctx, r.raft.Snapshot())
+	r.leftovers.Store(err != nil || tail > 0)
 	if errors.Is(err, raft.ErrNothingNewToSnapshot) {
 		err = nil
 	}
 	return errors.Join(err, r.raft.ReloadConfig(usual))
-}
-
-const fetchHistory wire.Method[store.Gap, store.Page] = "seat.history"
-
-func (s *Seat) historyPage(ctx context.Context, _ wire.Request, gap store.Gap) (store.Page, error) {
-	r := s.current()
-	if r == nil {
-		return store.Page{}, wire.Errorf(wire.NotFound, "this node has no replica")
-	}
-	return r.history.Page(ctx, gap)
-}
-
-// fillHistory fetches from the other replicas the rows that a snapshot skipped.
-func (r *replica) fillHistory(ctx context.Context) {
-	for {
-		gap, open := r.history.Gap()
-		switch {
-		case !open:
-			select {
-			case <-r.gapped:
-			case <-ctx.Done():
-				return
-			}
-		case !r.fetchPage(ctx, gap) && !pause(ctx, time.Second):
-			return
-		}
-	}
-}
-
-func (r *replica) fetchPage(ctx context.Context, gap store.Gap) bool {
-	if servers := r.servers(); len(servers) == 1 && string(servers[0].ID) == r.id {
-		r.Log.Error("the older part of the history is lost, and there is no other replica to fetch it from")
-		return r.history.Fill(store.Page{Through: gap.To}) == nil
-	}
-	for _, m := range r.Peers.Mesh.Members() {
-		if !m.Alive || m.Name == r.Node || api.ReadBeacon(m.Meta).Replica == "" {
-			continue
-		}
-		call, cancel := context.WithTimeout(ctx, time.Minute)
-		page, err := fetchHistory.Call(call, r.Peers.Client(m.Name), gap)
-		cancel()
-		if err != nil {
-			continue
-		}
-		if err := r.history.Fill(page); err != nil {
-			r.Log.Error("cannot store the history", "error", err)
-			return false
-		}
-		return true
-	}
-	return false
 }

@@ -14,6 +14,9 @@ import (
 // Blobs holds scripts and environments, each once, in a file named by its hash.
 // The snapshot and the log have them all, so it starts empty and is never synced.
 type Blobs struct {
+	// OnDamage, if set, is told of a damaged blob.
+	OnDamage func(error)
+
 	dir string
 
 	mu sync.Mutex
@@ -47,15 +50,25 @@ func (b *Blobs) Put(blob []byte) {
 	b.held[hash] = blob
 }
 
-// Get returns a blob.
+// Get returns a blob. One whose file has gone, or changed, is damage.
 func (b *Blobs) Get(hash state.Hash) ([]byte, error) {
 	b.mu.Lock()
-	blob := b.held[hash]
+	blob, known := b.held[hash]
 	b.mu.Unlock()
 	if blob != nil {
 		return blob, nil
 	}
-	return os.ReadFile(b.path(hash))
+	blob, err := os.ReadFile(b.path(hash))
+	b.mu.Lock()
+	_, still := b.held[hash]
+	b.mu.Unlock()
+	if known && still && (errors.Is(err, os.ErrNotExist) || err == nil && state.HashOf(blob) != hash) {
+		blob, err = nil, Damage("%s is not what was stored", b.path(hash))
+		if b.OnDamage != nil {
+			b.OnDamage(err)
+		}
+	}
+	return blob, err
 }
 
 // Surplus reports whether there are blobs beyond those needed.

@@ -44,7 +44,11 @@ type Row struct {
 // that starts from one may lack the rows before it. It then has a gap, which it
 // fills from another replica while later rows go on arriving through the log.
 type History struct {
-	db *sql.DB
+	// OnDamage, if set, is told when a query or a write finds the file damaged.
+	OnDamage func(error)
+
+	db   *sql.DB
+	path string
 
 	// mu is held through each write.
 	mu sync.Mutex
@@ -57,13 +61,13 @@ type History struct {
 
 // OpenHistory opens or creates the file at path.
 func OpenHistory(path string) (*History, error) {
-	db, err := open(path, "_synchronous=NORMAL", historyVersion, historySchema)
+	db, err := open(path, "_synchronous=NORMAL", historyVersion, historySchema, "jobs")
 	if err != nil {
 		return nil, err
 	}
-	h := &History{db: db}
+	h := &History{db: db, path: path}
 	if err := db.QueryRow("SELECT held FROM cursor").Scan(&h.held); err != nil {
-		return nil, errors.Join(err, db.Close())
+		return nil, errors.Join(Damage("%s has lost its cursor: %v", path, err), db.Close())
 	}
 	return h, nil
 }
@@ -106,15 +110,16 @@ func (h *History) Flush() error {
 func (h *History) write(rows []Row, held uint64) error {
 	err := transact(h.db, func(tx *sql.Tx) error {
 		// A reinstated attempt settles twice, and the later row stands.
-		insert, err := tx.Prepare(`INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id, restarts)
-			DO UPDATE SET seq = excluded.seq, ended = excluded.ended, job = excluded.job WHERE excluded.seq > seq`)
+		insert, err := tx.Prepare(`INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id, restarts)
+			DO UPDATE SET seq = excluded.seq, ended = excluded.ended, job = excluded.job, sum = excluded.sum WHERE excluded.seq > seq`)
 		if err != nil {
 			return err
 		}
 		defer insert.Close()
 		for _, row := range rows {
 			if j := &row.Job; row.Seq > h.held {
-				if _, err := insert.Exec(j.ID, j.Restarts, row.Seq, j.Ref().ID, j.User.Name, j.Submitted, j.Ended, []byte(wire.Marshal(j))); err != nil {
+				encoded := []byte(wire.Marshal(j))
+				if _, err := insert.Exec(j.ID, j.Restarts, row.Seq, j.Ref().ID, j.User.Name, j.Submitted, j.Ended, encoded, checksum(encoded, row.Seq)); err != nil {
 					return err
 				}
 			}
@@ -124,6 +129,13 @@ func (h *History) write(rows []Row, held uint64) error {
 	})
 	if err == nil {
 		h.held = held
+	}
+	return h.report(err)
+}
+
+func (h *History) report(err error) error {
+	if h.OnDamage != nil && Damaged(err) {
+		h.OnDamage(err)
 	}
 	return err
 }
@@ -222,21 +234,11 @@ func (h *History) Find(ctx context.Context, q *api.HistoryQuery, caller api.User
 const oneSecond = 1000
 
 func (h *History) scan(ctx context.Context, use func(Row), where string, args ...any) error {
-	rows, err := h.db.QueryContext(ctx, "SELECT seq, job FROM jobs WHERE "+where, args...)
-	if err != nil {
+	return h.report(readRows(ctx, h.db, func(stored *storedRow) error {
+		row, err := stored.decode()
+		if err == nil {
+			use(row)
+		}
 		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var row Row
-		var encoded sql.RawBytes
-		if err := rows.Scan(&row.Seq, &encoded); err != nil {
-			return err
-		}
-		if err := wire.Unmarshal(encoded, &row.Job); err != nil {
-			return err
-		}
-		use(row)
-	}
-	return rows.Err()
+	}, where, args...))
 }

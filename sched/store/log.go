@@ -1,9 +1,11 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"encoding/binary"
 	"errors"
+	"fmt"
 
 	"github.com/hashicorp/raft"
 )
@@ -13,31 +15,62 @@ const (
 	logSchema  = `
 		CREATE TABLE log (idx INTEGER PRIMARY KEY, term INTEGER NOT NULL, type INTEGER NOT NULL, data BLOB);
 		CREATE TABLE stable (key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID`
+	// writesKey finds the number of writes that the file has seen.
+	writesKey = "Writes"
 )
 
 // Log is Raft's log and stable store. A write has reached the disk when it returns.
 type Log struct {
-	db     *sql.DB
-	insert *sql.Stmt
+	db            *sql.DB
+	path          string
+	insert, count *sql.Stmt
+	mark          *mark
 }
 
-// OpenLog opens or creates the file at path.
+// OpenLog opens or creates the file at path. It fails if the file has lost writes that it had confirmed.
 func OpenLog(path string) (*Log, error) {
 	// Entries hold environments, so deleted ones are overwritten.
-	db, err := open(path, "_synchronous=FULL&_secure_delete=on", logVersion, logSchema)
+	db, err := open(path, "_synchronous=FULL&_secure_delete=on", logVersion, logSchema, "log")
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	insert, err := db.Prepare("INSERT OR REPLACE INTO log VALUES (?, ?, ?, ?)")
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
+	l := &Log{db: db, path: path}
+	if err := l.prepare(); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
 	}
-	return &Log{db, insert}, nil
+	return l, nil
+}
+
+func (l *Log) prepare() (err error) {
+	if l.insert, err = l.db.Prepare("INSERT OR REPLACE INTO log VALUES (?, ?, ?, ?, ?)"); err != nil {
+		return err
+	}
+	if l.count, err = l.db.Prepare("INSERT OR REPLACE INTO stable VALUES (?, ?)"); err != nil {
+		return err
+	}
+	writes, err := l.GetUint64([]byte(writesKey))
+	if err == nil {
+		l.mark, err = openMark(l.path+".mark", writes)
+	}
+	return err
 }
 
 // Close closes the file.
-func (l *Log) Close() error { return l.db.Close() }
+func (l *Log) Close() error { return errors.Join(l.db.Close(), l.mark.file.Close()) }
+
+// write is a transaction that counts itself, in the file and then in the mark.
+func (l *Log) write(work func(*sql.Tx) error) error {
+	return l.mark.advance(func(writes uint64) error {
+		return transact(l.db, func(tx *sql.Tx) error {
+			if err := work(tx); err != nil {
+				return err
+			}
+			_, err := tx.Stmt(l.count).Exec([]byte(writesKey), binary.BigEndian.AppendUint64(nil, writes))
+			return err
+		})
+	})
+}
 
 // FirstIndex implements raft.LogStore.
 func (l *Log) FirstIndex() (index uint64, err error) {
@@ -53,12 +86,53 @@ func (l *Log) LastIndex() (index uint64, err error) {
 
 // GetLog implements raft.LogStore.
 func (l *Log) GetLog(index uint64, entry *raft.Log) error {
-	*entry = raft.Log{Index: index}
-	err := l.db.QueryRow("SELECT term, type, data FROM log WHERE idx = ?", index).Scan(&entry.Term, &entry.Type, &entry.Data)
+	err := scanEntry(l.db.QueryRow(selectEntries+"WHERE idx = ?", index).Scan, entry)
 	if errors.Is(err, sql.ErrNoRows) {
 		return raft.ErrLogNotFound
 	}
 	return err
+}
+
+const selectEntries = "SELECT idx, term, type, data, sum FROM log "
+
+func scanEntry(scan func(...any) error, e *raft.Log) error {
+	*e = raft.Log{}
+	var sum sql.NullInt64
+	if err := scan(&e.Index, &e.Term, &e.Type, &e.Data, &sum); err != nil {
+		return unreadable(err)
+	}
+	if sum.Valid && sum.Int64 != entrySum(e) {
+		return Damage("entry %d of the log fails its checksum", e.Index)
+	}
+	return nil
+}
+
+func entrySum(e *raft.Log) int64 { return checksum(e.Data, e.Index, e.Term, uint64(e.Type)) }
+
+// Verify reads the whole file from the disk, and shows visit the entries that follow an index. None of those may be missing.
+func (l *Log) Verify(ctx context.Context, after uint64, visit func(*raft.Log) error) error {
+	return inspect(ctx, l.path, func(db *sql.DB) error { return readEntries(ctx, db, after, visit) })
+}
+
+func readEntries(ctx context.Context, db *sql.DB, after uint64, visit func(*raft.Log) error) error {
+	rows, err := db.QueryContext(ctx, selectEntries+"WHERE idx > ? ORDER BY idx", after)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var entry raft.Log
+		if err := scanEntry(rows.Scan, &entry); err != nil {
+			return err
+		}
+		if after++; entry.Index != after {
+			return Damage("entry %d of the log is missing", after)
+		}
+		if err := visit(&entry); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
 }
 
 // StoreLog implements raft.LogStore.
@@ -66,10 +140,10 @@ func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{e
 
 // StoreLogs implements raft.LogStore.
 func (l *Log) StoreLogs(entries []*raft.Log) error {
-	return transact(l.db, func(tx *sql.Tx) error {
+	return l.write(func(tx *sql.Tx) error {
 		insert := tx.Stmt(l.insert)
 		for _, e := range entries {
-			if _, err := insert.Exec(e.Index, e.Term, e.Type, e.Data); err != nil {
+			if _, err := insert.Exec(e.Index, e.Term, e.Type, e.Data, entrySum(e)); err != nil {
 				return err
 			}
 		}
@@ -88,8 +162,10 @@ func (l *Log) DeleteRange(first, last uint64) error {
 
 // Set implements raft.StableStore.
 func (l *Log) Set(key, value []byte) error {
-	_, err := l.db.Exec("INSERT OR REPLACE INTO stable VALUES (?, coalesce(?, x''))", key, value)
-	return err
+	return l.write(func(tx *sql.Tx) error {
+		_, err := tx.Exec("INSERT OR REPLACE INTO stable VALUES (?, coalesce(?, x''))", key, value)
+		return err
+	})
 }
 
 // Get implements raft.StableStore. A missing key has an empty value.

@@ -27,6 +27,8 @@ type Node struct {
 	Alive   bool
 	// Gone means that it is shutting down, or has been away too long.
 	Gone bool
+	// Unable means that it cannot be given a replica now.
+	Unable bool
 }
 
 // Situation is how things stand, for the leader.
@@ -68,13 +70,13 @@ func Next(s Situation) Move {
 	for _, n := range slices.Concat(voters, copies) {
 		server, enlisted := s.serverOf(n)
 		switch {
-		case !enlisted && n.Alive:
+		case !enlisted && n.Alive && !n.Unable:
 			return Move{Kind: Enlist, Server: Server{Node: n.Name}}
 		case !slices.Contains(voters, n) || server.Voter:
-		case n.Alive:
+		case n.Alive && enlisted:
 			unpromoted = append(unpromoted, server)
 		default:
-			complete = false // a pinned voter that is off
+			complete = false // a voter that is off or unable, and that nobody can replace
 		}
 	}
 	if len(unpromoted) > 0 {
@@ -140,6 +142,7 @@ func (s Situation) choose() (voters, copies []Node) {
 	const unfit = 6
 	rank := func(n Node) int {
 		_, holds := s.serverOf(n)
+		n.Gone = n.Gone || n.Unable
 		return slices.Index([]bool{
 			!n.Gone && n.Name == s.Leader,
 			!n.Gone && n.Alive && s.votes(n),

@@ -1,0 +1,69 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"sitebox/internal/wire"
+)
+
+// storedRow is a row of the history as the file has it. It is good until the next is read.
+type storedRow struct {
+	number  int64
+	seq     uint64
+	encoded sql.RawBytes
+	sum     sql.NullInt64
+}
+
+func (s *storedRow) check() error {
+	if s.sum.Valid && s.sum.Int64 != checksum(s.encoded, s.seq) {
+		return Damage("row %d of the history fails its checksum", s.number)
+	}
+	return nil
+}
+
+func (s *storedRow) decode() (row Row, err error) {
+	if err := s.check(); err != nil {
+		return row, err
+	}
+	if err := wire.Unmarshal(s.encoded, &row.Job); err != nil {
+		return row, Damage("row %d of the history cannot be read: %v", s.number, err)
+	}
+	row.Seq = s.seq
+	return row, nil
+}
+
+func readRows(ctx context.Context, db *sql.DB, visit func(*storedRow) error, where string, args ...any) error {
+	rows, err := db.QueryContext(ctx, "SELECT rowid, seq, job, sum FROM jobs WHERE "+where, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var s storedRow
+		if err := rows.Scan(&s.number, &s.seq, &s.encoded, &s.sum); err != nil {
+			return unreadable(err)
+		}
+		if err := visit(&s); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// Verify reads the whole file from the disk.
+func (h *History) Verify(ctx context.Context) error {
+	return h.report(inspect(ctx, h.path, func(db *sql.DB) error { return readRows(ctx, db, (*storedRow).check, "true") }))
+}
+
+// Tally counts the rows up to an entry of the log, and sums them up in a word that is the same on every replica.
+func (h *History) Tally(ctx context.Context, through uint64) (rows int, digest string, err error) {
+	if err := h.Flush(); err != nil {
+		return 0, "", err
+	}
+	var sum int64
+	err = h.db.QueryRowContext(ctx, "SELECT count(*), coalesce(sum((id * 31 + restarts + seq * 1009 + ended) % 4294967291), 0) FROM jobs WHERE seq <= ?",
+		through).Scan(&rows, &sum)
+	return rows, fmt.Sprintf("%x", sum), h.report(err)
+}

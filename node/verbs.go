@@ -3,11 +3,9 @@ package node
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net/netip"
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -22,6 +20,7 @@ import (
 	"sitebox/internal/verb"
 	"sitebox/modules"
 	"sitebox/node/home"
+	"sitebox/node/owner"
 	"sitebox/node/service"
 )
 
@@ -40,7 +39,9 @@ func newSetup() (*Setup, []getopt.Option) {
 	host, _ := os.Hostname()
 	host, _, _ = strings.Cut(host, ".")
 	s := &Setup{Home: home.Home{Dir: sitedir.Own()}, Name: host, Local: home.Local{Port: gossip.DefaultPort}}
+	s.Local.Owner.User = owner.Sudoer()
 	return s, []getopt.Option{
+		getopt.New("--owner=USER", "who may pause this machine without root (default: whoever ran sudo)", getopt.Parsed(&s.Local.Owner.User, owner.Known)),
 		getopt.New("--node=NAME", "this machine's name in the cluster (default: its host name)", getopt.String(&s.Name)),
 		getopt.New("--address=IP", "the address to use for the cluster (default: chosen by itself)", getopt.Parsed(&s.Local.Address, netip.ParseAddr)),
 		getopt.New("--port=N", fmt.Sprintf("the port to use, for TCP and UDP (default: %d)", gossip.DefaultPort), getopt.Int(&s.Local.Port, 1)),
@@ -103,7 +104,9 @@ func (v Verbs) Join(args []string) int {
 			"`sitebox token` on any member prints a token.",
 		Options: append(options,
 			getopt.New("--via=HOST[:PORT],...", "members to ask, if the cluster is on another subnet and has moved since the token was made", getopt.List(&config.Via)),
-			getopt.New("--submit-only", "run no jobs here and keep no state, as suits a laptop or a login node", getopt.Flag(&config.SubmitOnly))),
+			getopt.New("--submit-only", "run no jobs here and keep no state, as suits a laptop or a login node", getopt.Flag(&config.SubmitOnly)),
+			getopt.New("--replace", "take the place of the member of this name, which is off; a reinstalled machine that has kept its address needs no option",
+				getopt.Flag(&config.Replace))),
 	}, args, 1, 8, func(operands []string) error {
 		ctx, stop := Interruptible()
 		defer stop()
@@ -116,18 +119,27 @@ func (v Verbs) Join(args []string) int {
 	})
 }
 
+func (v Verbs) install(h home.Home) error {
+	notes, err := service.Install(h, v.Commands, modules.LoginHooks(h.Dir))
+	say(notes)
+	return err
+}
+
+func say(notes []string) {
+	for _, note := range notes {
+		fmt.Println(note)
+	}
+}
+
 // bringUp installs a new node, starts its agent, and waits until it serves.
 func (v Verbs) bringUp(ctx context.Context, h home.Home) error {
 	if err := h.FillBin(v.Commands); err != nil {
 		return err
 	}
-	notes, err := service.Install(h, v.Commands, modules.LoginHooks(h.Dir))
-	for _, note := range notes {
-		fmt.Println(note)
-	}
-	if err != nil {
+	if err := v.install(h); err != nil {
 		return fmt.Errorf("%w\nThe node is set up all the same: `sitebox start` starts its agent", err)
 	}
+	say(service.Advice(h))
 	if err := service.Start(h); err != nil {
 		return err
 	}
@@ -145,96 +157,4 @@ func (v Verbs) bringUp(ctx context.Context, h home.Home) error {
 		fmt.Printf("%s can submit jobs.\n", status.Node)
 	}
 	return nil
-}
-
-// Agent is `sitebox agent`.
-func (v Verbs) Agent(args []string) int {
-	level := slog.LevelInfo
-	cmd := getopt.Command{
-		Usage:   "sitebox agent [OPTION...]",
-		Summary: "Runs this machine's agent in the foreground, with its log on standard error. Its jobs go on when it stops.",
-		Options: []getopt.Option{getopt.New("--debug", "log what Raft and gossip do too", getopt.Assign(&level, slog.LevelDebug)).Env("SITEBOX_DEBUG")},
-	}
-	return verb.Run(cmd, args, 0, 0, func([]string) error {
-		if err := cmd.ParseEnv(os.LookupEnv); err != nil {
-			return err
-		}
-		h := home.Home{Dir: sitedir.Own()}
-		takeOwnHostName(h)
-		syscall.Umask(0o022)
-		ctx, stop := Interruptible()
-		defer stop()
-		return runAgent(ctx, h, v.Commands, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
-	})
-}
-
-// takeOwnHostName gives a simulated node a host name of its own, where the kernel
-// allows. Only one thread enters the new namespace, so the program starts again from it.
-func takeOwnHostName(h home.Home) {
-	local, _ := h.ReadLocal()
-	membership, _ := home.MembershipFile.Read(h) // whatever is wrong, runAgent will say
-	name := membership.Identity.Name
-	if host, _ := os.Hostname(); local.Simulation == nil || name == "" || host == name {
-		return
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return
-	}
-	failed := make(chan struct{})
-	go func() {
-		defer close(failed)
-		runtime.LockOSThread() // for good: the thread must not be used again
-		if syscall.Unshare(syscall.CLONE_NEWUTS) == nil && syscall.Sethostname([]byte(name)) == nil {
-			_ = syscall.Exec(self, os.Args, os.Environ())
-		}
-	}()
-	<-failed
-}
-
-// Start is `sitebox start`.
-func (v Verbs) Start(args []string) int {
-	return verb.Run(getopt.Command{
-		Usage:   "sitebox start",
-		Summary: "Starts this machine's agent in the background, unless it is running.",
-	}, args, 0, 0, func([]string) error {
-		h := home.Home{Dir: sitedir.Own()}
-		if _, err := h.ReadLocal(); err != nil {
-			return err
-		}
-		if pid, err := h.Holder(); err != nil {
-			return err
-		} else if pid == 0 {
-			if err := h.FillBin(v.Commands); err != nil {
-				return err
-			}
-			if err := service.Start(h); err != nil {
-				return err
-			}
-		}
-		status, err := Await(context.Background(), h, func(s api.ClusterStatus) bool { return s.Site == nil || Serving(s) })
-		if err == nil && status.Site == nil {
-			fmt.Printf("The agent is running, but there is no scheduler yet: %s.\n", status.Trouble)
-		}
-		return err
-	})
-}
-
-// Stop is `sitebox stop`.
-func (Verbs) Stop(args []string) int {
-	var jobs bool
-	return verb.Run(getopt.Command{
-		Usage:   "sitebox stop [OPTION...]",
-		Summary: "Stops this machine's agent, after passing on its vote. Its jobs go on, and are reported when it is back.",
-		Options: []getopt.Option{getopt.New("--jobs", "end its jobs too; those that allow it are requeued", getopt.Flag(&jobs))},
-	}, args, 0, 0, func([]string) error {
-		h := home.Home{Dir: sitedir.Own()}
-		if _, err := h.ReadLocal(); err != nil {
-			return err
-		}
-		if err := service.Stop(h); err != nil || !jobs {
-			return err
-		}
-		return Evacuate(context.Background(), h)
-	})
 }

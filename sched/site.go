@@ -28,6 +28,18 @@ func (l *leader) administer(req wire.Request, what string, c state.Command) (wir
 	if !req.User.Admin {
 		return wire.None{}, adminOnly(what)
 	}
+	return l.commitLogged(req, what, c)
+}
+
+// operate is administer for a command that an operator may give too.
+func (l *leader) operate(req wire.Request, what string, c state.Command) (wire.None, error) {
+	if !l.operator(req.User) {
+		return wire.None{}, adminOnly(what)
+	}
+	return l.commitLogged(req, what, c)
+}
+
+func (l *leader) commitLogged(req wire.Request, what string, c state.Command) (wire.None, error) {
 	_, err := l.commitFor(req, c)
 	if err == nil {
 		l.Log.Info("done by an administrator: "+what, "user", req.User.Name, "from", req.User.Node)
@@ -39,7 +51,7 @@ func adminOnly(what string) error { return api.Denied("only an administrator may
 
 func (l *leader) configure(_ context.Context, req wire.Request, c *api.Configuration) (none wire.None, err error) {
 	const what = "change the settings"
-	if !req.User.Admin {
+	if !l.mayConfigure(req.User, c) {
 		return none, adminOnly(what)
 	}
 	if err := c.Settings.Check(); err != nil {
@@ -55,15 +67,15 @@ func (l *leader) configure(_ context.Context, req wire.Request, c *api.Configura
 	if err != nil {
 		return none, err
 	}
-	return l.administer(req, what, state.Command{Configure: c})
+	return l.operate(req, what, state.Command{Configure: c})
 }
 
 func (l *leader) updateNodes(_ context.Context, req wire.Request, c *api.NodeChange) (none wire.None, err error) {
 	outOfService := c.State == api.DrainNode || c.State == api.DownNode
-	if req.User.Admin && outOfService && (c.Reason == nil || strings.TrimSpace(*c.Reason) == "") {
+	if l.operator(req.User) && outOfService && (c.Reason == nil || strings.TrimSpace(*c.Reason) == "") {
 		return none, wire.Errorf(wire.Invalid, "You must specify a reason when DOWNING or DRAINING a node. Request denied")
 	}
-	if _, err := l.administer(req, "change "+strings.Join(c.Nodes, ","), state.Command{Nodes: c}); err != nil {
+	if _, err := l.operate(req, "change "+strings.Join(c.Nodes, ","), state.Command{Nodes: c}); err != nil {
 		return none, err
 	}
 	for _, node := range c.Nodes {

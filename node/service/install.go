@@ -1,6 +1,7 @@
 package service
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,99 +16,141 @@ import (
 	"sitebox/node/home"
 )
 
-const systemBin = "/usr/local/bin"
+const (
+	systemBin = "/usr/local/bin"
+	// copied is where Install puts the binary, unless it is running from where a package puts it.
+	copied   = systemBin + "/sitebox"
+	packaged = "/usr/bin/sitebox"
+)
 
-// unit leaves the jobs alone when the agent stops, and lets the agent make cgroups for them.
-const unit = `[Unit]
-Description=sitebox agent
-Wants=network-online.target
-After=network-online.target remote-fs.target nss-user-lookup.target
+// Advice says what is left to the user after Install.
+func Advice(h home.Home) (notes []string) {
+	if machineWide(h) {
+		if !haveSystemd() {
+			notes = append(notes, "There is no systemd here: after a reboot, start the agent with `sitebox start`.")
+		}
+		return notes
+	}
+	selection := "PATH=" + Quote(h.Bin()) + `:"$PATH"`
+	if os.Getenv(sitedir.Variable) != "" {
+		selection += " " + sitedir.Variable + "=" + Quote(string(h.Dir))
+	}
+	return []string{"To use its commands: export " + selection, "After a reboot, start its agent with `sitebox start`."}
+}
 
-[Service]
-ExecStart=%s agent
-Restart=always
-RestartSec=1
-Delegate=yes
-KillMode=process
-OOMPolicy=continue
-TasksMax=infinity
-LimitNOFILE=1048576
-LimitMEMLOCK=infinity
+// changes is an account of what has been done to the machine, in sentences.
+type changes []string
 
-[Install]
-WantedBy=multi-user.target
-`
+// note adds a sentence about some things, if there are any.
+func (c *changes) note(format string, things ...string) {
+	if len(things) > 0 {
+		*c = append(*c, fmt.Sprintf(format, strings.Join(things, ", ")))
+	}
+}
 
-// Install makes a node's commands available and its agent start with the machine, as far as
-// the node's directory and owner allow. It says what it changed, and what is left to the user.
-func Install(h home.Home, commands []string, loginHooks map[string][]byte) (notes []string, err error) {
+// Install makes the commands of the machine's own node available, and its agent start with
+// the machine. It says what it changed. For any other node it does nothing.
+func Install(h home.Home, commands []string, loginHooks map[string][]byte) ([]string, error) {
 	if !machineWide(h) {
-		selection := "PATH=" + Quote(h.Bin()) + `:"$PATH"`
-		if os.Getenv(sitedir.Variable) != "" {
-			selection += " " + sitedir.Variable + "=" + Quote(string(h.Dir))
-		}
-		return []string{"To use its commands: export " + selection, "After a reboot, start its agent with `sitebox start`."}, nil
+		return nil, nil
 	}
-	binary := filepath.Join(systemBin, "sitebox")
+	var c changes
+	binary, err := c.placeBinary()
+	if err == nil {
+		err = c.link(h, commands, binary)
+	}
+	if err == nil {
+		_, err = c.write("Gave login shells `module`, in %s.", loginHooks)
+	}
+	if err != nil || !haveSystemd() {
+		return c, err
+	}
+	if changed, err := c.write("Installed %s, so that the agent starts with the machine.", units(binary)); err != nil || !changed {
+		return c, err
+	}
+	return c, errors.Join(systemctl("daemon-reload"), systemctl("enable", unitName), systemctl("enable", sleepUnitName))
+}
+
+func (c *changes) placeBinary() (string, error) {
 	if err := sitedir.MakeOpenDir(systemBin); err != nil {
-		return nil, err
+		return "", err
 	}
-	if changed, err := home.CopySelf(binary); err != nil {
-		return nil, err
-	} else if changed {
-		notes = append(notes, "Installed "+binary+".")
+	self, errSelf := os.Stat("/proc/self/exe")
+	if fromPackage, err := os.Stat(packaged); errSelf == nil && err == nil && os.SameFile(self, fromPackage) {
+		return packaged, c.remove("Removed %s, which would hide the package's.", copied)
 	}
-	note, err := link(h, commands)
-	if notes = append(notes, note); err != nil {
-		return notes, err
+	changed, err := home.CopySelf(copied)
+	if changed && err == nil {
+		c.note("Installed %s.", copied)
 	}
-	paths := slices.Sorted(maps.Keys(loginHooks))
-	for _, path := range paths {
-		if err := errors.Join(sitedir.MakeOpenDir(filepath.Dir(path)), atomicfile.Write(path, loginHooks[path], 0o644)); err != nil {
-			return notes, err
+	return copied, err
+}
+
+// write replaces those of the files that differ. One that is there keeps its mode, and any link to it.
+func (c *changes) write(format string, files map[string][]byte) (changed bool, err error) {
+	var written []string
+	defer func() { c.note(format, written...) }()
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		target, mode := path, os.FileMode(0o644)
+		if info, err := os.Stat(path); err == nil {
+			if old, _ := os.ReadFile(path); bytes.Equal(old, files[path]) {
+				continue
+			}
+			if target, err = filepath.EvalSymlinks(path); err != nil {
+				return false, err
+			}
+			mode = info.Mode().Perm()
 		}
+		if err := errors.Join(sitedir.MakeOpenDir(filepath.Dir(target)), atomicfile.Write(target, files[path], mode)); err != nil {
+			return false, err
+		}
+		written = append(written, path)
 	}
-	if len(paths) > 0 {
-		notes = append(notes, "Gave login shells `module`, in "+strings.Join(paths, ", ")+".")
-	}
-	if !haveSystemd() {
-		return append(notes, "There is no systemd here: after a reboot, start the agent with `sitebox start`."), nil
-	}
-	if err := atomicfile.Write(unitPath, fmt.Appendf(nil, unit, binary), 0o644); err != nil {
-		return notes, err
-	}
-	return append(notes, "Installed "+unitPath+", which starts the agent with the machine."),
-		errors.Join(systemctl("daemon-reload"), systemctl("enable", unitName))
+	return len(written) > 0, nil
 }
 
 // link puts the commands on everyone's PATH, but for those that another program already answers to.
-func link(h home.Home, commands []string) (note string, err error) {
+func (c *changes) link(h home.Home, commands []string, binary string) error {
 	var linked, taken []string
+	defer func() {
+		c.note("Linked %s in "+systemBin+".", linked...)
+		c.note("Left %s alone. To use ours: export PATH="+h.Bin()+`:"$PATH"`, taken...)
+	}()
+	target := strings.TrimPrefix(binary, systemBin+"/")
 	for _, name := range commands {
 		path := filepath.Join(systemBin, name)
+		if now, _ := os.Readlink(path); now == target {
+			continue
+		} else if isOurs(path) {
+			if err := os.Remove(path); err != nil {
+				return err
+			}
+		}
 		if other := rival(name, path); other != "" {
 			taken = append(taken, other)
 			continue
 		}
-		if err := os.Symlink("sitebox", path); err != nil && !errors.Is(err, os.ErrExist) {
-			return "Could not link " + path + ".", err
+		if err := os.Symlink(target, path); err != nil {
+			return err
 		}
 		linked = append(linked, name)
 	}
-	var sentences []string
-	if len(linked) > 0 {
-		sentences = append(sentences, fmt.Sprintf("Linked %s in %s.", strings.Join(linked, ", "), systemBin))
-	}
-	if len(taken) > 0 {
-		sentences = append(sentences, fmt.Sprintf("Left %s alone. To use ours: export PATH=%s:\"$PATH\"", strings.Join(taken, ", "), h.Bin()))
-	}
-	return strings.Join(sentences, "\n"), nil
+	return nil
+}
+
+// isOurs reports whether path is a link that Install made.
+func isOurs(path string) bool {
+	target, _ := os.Readlink(path)
+	return target == filepath.Base(copied) || target == packaged
 }
 
 // rival returns another program of that name, which our link at path would replace or hide.
 func rival(name, path string) string {
+	if _, err := os.Lstat(path); err == nil { // even a link that leads nowhere now, as to a share that is not mounted
+		return path
+	}
 	onPath, _ := exec.LookPath(name)
-	for _, candidate := range []string{path, onPath, filepath.Join("/usr/bin", name)} {
+	for _, candidate := range []string{onPath, filepath.Join("/usr/bin", name)} {
 		if real, err := filepath.EvalSymlinks(candidate); candidate != "" && err == nil && filepath.Base(real) != "sitebox" {
 			return candidate
 		}

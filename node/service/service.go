@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	unitName = "sitebox.service"
-	unitPath = "/etc/systemd/system/" + unitName
+	// Ousted is the exit status of an agent that must not be started again, since it is no member or has a twin.
+	Ousted = 78
 	// stopLimit is how long an agent may take to stop before it is killed.
 	stopLimit = 20 * time.Second
 )
@@ -131,7 +131,8 @@ func Stop(h home.Home) error {
 // LastWords returns the end of the agent's log, or says where to find it.
 func LastWords(h home.Home) string {
 	if underSystemd(h) {
-		return "see `journalctl -u " + unitName + "`"
+		said, _ := exec.Command("journalctl", "--quiet", "--output=cat", "--lines=5", "--unit="+unitName).Output() // the advice stands without it
+		return string(said) + "see `journalctl -u " + unitName + "`"
 	}
 	log, err := os.ReadFile(h.Log())
 	if err != nil {

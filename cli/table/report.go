@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -70,6 +71,16 @@ func (fs Fields[Row]) standingFor(name string) ([]string, error) {
 		}
 	}
 	return nil, fmt.Errorf("Invalid field requested: %.40q%s", name, fs.suggest(name))
+}
+
+// PrintNames lists the fields, four to a line.
+func (fs Fields[Row]) PrintNames(w io.Writer) {
+	for names := range slices.Chunk(fs.Names(), 4) {
+		for i, name := range names {
+			names[i] = fmt.Sprintf("%-19s", name)
+		}
+		fmt.Fprintln(w, strings.Join(names, " "))
+	}
 }
 
 // Print writes the rows.

@@ -44,6 +44,13 @@ func (sh Shell) As(user string) Shell {
 	return sh
 }
 
+// Part runs one part of a long test, and names it in the log.
+func (sh Shell) Part(name string, do func()) {
+	sh.T.Helper()
+	sh.T.Log(name)
+	do()
+}
+
 // Command returns the command that runs a script.
 func (sh Shell) Command(script string) *exec.Cmd {
 	argv := []string{"bash", "-c", fmt.Sprintf("cd '%s'; %s\n%s", sh.Work, sh.Setup, script)}

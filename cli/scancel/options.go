@@ -17,9 +17,8 @@ import (
 type options struct {
 	c *console.Console
 
-	filter       api.Filter
-	targets      view.Targets
-	reservations []string
+	filter  api.Filter
+	targets view.Targets
 	// filtered records that some option narrows the jobs.
 	filtered bool
 
@@ -74,7 +73,7 @@ func (o *options) filters() []getopt.Option {
 			}
 			return err
 		}),
-		getopt.New("-R --reservation=NAME", "matches no job: there are no reservations", getopt.List(&o.reservations)),
+		getopt.New("-R --reservation=NAME", "jobs in this reservation", getopt.List(&f.Reservations)),
 	}
 	for i, option := range filters {
 		// An empty list matches every job, and is what an unset shell variable gives.

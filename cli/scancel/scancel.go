@@ -25,9 +25,6 @@ func Run(c *console.Console, args []string) error {
 	if _, err := c.NamedCluster(); err != nil {
 		return err
 	}
-	if len(o.reservations) > 0 {
-		return nil // no job is in one
-	}
 	// A list of jobs costs more than acting on them, so it is fetched only to tell a person something.
 	if o.ask || o.verbose || view.Stranger(o.filter.Users, nil) != "" {
 		if err := o.review(); err != nil || len(o.targets) == 0 && o.ask {

@@ -34,7 +34,7 @@ func Job(j view.Job) Object {
 		"exit_code": exit(j.Exit), "derived_exit_code": exit(j.WorstStep()),
 		"comment": s.Comment, "system_comment": j.SystemComment, "admin_comment": "", "wckey": s.WCKey,
 		"mail_user": cmp.Or(s.MailUser, j.User.Name), "mail_type": mailTypes(s.MailType), "flags": []string{},
-		"shared": sharing(j), "failed_node": "", "extra": "", "container": "", "resv_name": "", "het_job_id": set(0), "het_job_offset": set(0),
+		"shared": sharing(j), "failed_node": "", "extra": "", "container": "", "resv_name": need.Reservation, "het_job_id": set(0), "het_job_offset": set(0),
 
 		"submit_time": instant(j.Submitted), "eligible_time": instant(j.Eligible), "accrue_time": instant(j.Eligible),
 		"start_time": instant(j.Start()), "end_time": instant(j.End()), "suspend_time": instant(j.SuspendedAt),
@@ -131,7 +131,7 @@ func Accounted(j view.Job, steps []view.Step) Object {
 			"job_id": j.Array.ID, "task_id": task, "task": waiting,
 			"limits": Object{"max": Object{"running": Object{"tasks": j.Array.Throttle}}},
 		},
-		"reservation": Object{"id": 0, "name": ""}, "flags": []string{}, "failed_node": "", "extra": "", "container": "",
+		"reservation": Object{"id": 0, "name": s.Need.Reservation}, "flags": []string{}, "failed_node": "", "extra": "", "container": "",
 		"het":       Object{"job_id": 0, "job_offset": number{}},
 		"state":     Object{"current": []string{j.State.String()}, "reason": j.WhyBlocked()},
 		"comment":   Object{"administrator": "", "job": s.Comment, "system": j.SystemComment},

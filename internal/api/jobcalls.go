@@ -63,6 +63,8 @@ type Filter struct {
 	WCKeys     []string `cbor:",omitempty"`
 	Licenses   []string `cbor:",omitempty"`
 	Nodes      []string `cbor:",omitempty"`
+
+	Reservations []string `cbor:",omitempty"`
 	// States are matched against Job.Shown.
 	States []State `cbor:",omitempty"`
 	// Mine picks the caller's jobs.

@@ -105,7 +105,7 @@ func snakemakePlugin(sh shell) {
 		"--ntasks-per-gpu=1 --cpus-per-gpu=2 --array=4-4 /dev/stdin < <(cat job.sh)", `(\d+)`)
 	sh.accepts("--ntasks=2 --ntasks-per-node=2 --gres=gpu:1")
 	sh.match("sbatch --parsable --hold --clusters classroom --wrap=true", `\d+;classroom`)
-	sh.Refuse("sbatch --reservation=course --wrap=true", "--reservation is not supported")
+	sh.Refuse("sbatch --reservation=course --wrap=true", "Requested reservation is invalid")
 	sh.Refuse("sbatch -p nowhere --wrap=true", "submission failed")
 	sh.reaches(job, "FAILED")
 	sh.Expect("cat out", "a100:1 4 4")

@@ -136,6 +136,8 @@ func (s *State) apply(c *Command) *wire.Error {
 		return s.editCatalogue(c.Catalogue)
 	case c.People != nil:
 		return s.putPeople(c.People)
+	case c.Reserve != nil:
+		return s.reserve(c.Reserve)
 	case c.Submit != nil:
 		s.submit(c.Submit)
 	case c.Start != nil:

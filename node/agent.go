@@ -136,6 +136,7 @@ func (a *agent) serve(stop context.Context) (err error) {
 		return err
 	}
 	a.runner.Handle(socket.mux, cluster)
+	a.handleUpkeep(socket.mux, a.handOver)
 	page := a.openPage(socket.mux, cluster)
 	defer page.server.Close()
 	a.house.handle(socket.mux, cluster)
@@ -153,9 +154,12 @@ func (a *agent) serve(stop context.Context) (err error) {
 	}
 	loops.Go(func() { page.keepConfigured(ctx) })
 	a.log.Info("the agent has started", "node", a.name, "address", a.mesh.Address(), "version", version.Number)
-	<-stop.Done()
-	a.leave()
-	return nil
+	select {
+	case <-stop.Done():
+		a.leave()
+	case err = <-a.mesh.Ousted():
+	}
+	return err
 }
 
 func (a *agent) scratch() string { return cmp.Or(a.local.Scratch, a.home.Scratch()) }
@@ -187,12 +191,17 @@ func (a *agent) leave() {
 		a.runner.Evacuate(ctx)
 		cancel()
 	}
+	a.handOver(true)
+}
+
+// handOver asks for the node's vote and leadership to be passed on, and waits a while for that. With false, it takes the request back.
+func (a *agent) handOver(leaving bool) {
 	a.mu.Lock()
-	a.leaving = true
+	a.leaving = leaving
 	a.mu.Unlock()
 	a.moved.Changed()
 	limit := time.After(handOverLimit)
-	for {
+	for leaving {
 		seat, mesh, moved := a.seat.Changed(), a.mesh.Changed(), a.moved.Next()
 		if !a.replaceable() {
 			return
@@ -231,7 +240,10 @@ func (a *agent) keepBeacon(ctx context.Context) {
 		seat, moved := a.seat.Changed(), a.moved.Next()
 		standing := a.seat.Standing()
 		a.mu.Lock()
-		beacon := api.Beacon{Version: version.Number, Replica: standing.Replica, Leaving: a.leaving, Load: a.load}
+		beacon := api.Beacon{
+			Version: version.Number, Kinds: sched.Kinds(), Epoch: a.charter.Epoch, Load: a.load,
+			Replica: standing.Replica, Leaving: a.leaving || standing.Trouble != "",
+		}
 		a.mu.Unlock()
 		if standing.Leading {
 			beacon.Leads = standing.Term

@@ -13,6 +13,7 @@ func (s *Seat) Handle(mux *wire.Mux) {
 	assign.Handle(mux, s.assign)
 	askStanding.Handle(mux, func(context.Context, wire.Request, wire.None) (Standing, error) { return s.Standing(), nil })
 	fetchHistory.Handle(mux, s.historyPage)
+	s.handleUpkeep(mux)
 	runSendmail.Handle(mux, serveSendmail)
 	api.Attach.Handle(mux, func(_ context.Context, _ wire.Request, hello api.Hello) (func(*wire.Conn), error) {
 		l, err := s.leader()

@@ -30,7 +30,7 @@ func ForUsers() []string {
 		string(Submit), string(Jobs), string(History), string(Await), string(Control), string(Script),
 		string(Site), string(Configure), string(UpdateNodes), string(Reserve), string(Token),
 		string(ReadCatalogue), string(EditCatalogue),
-		string(RemoveNode),
+		string(RemoveNode), string(Verify),
 		string(MailStatus), string(TryMail),
 	}
 }

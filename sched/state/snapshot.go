@@ -67,7 +67,7 @@ func (snap *Snapshot) Save(w io.Writer) error {
 
 // TooNew is the error for a command or snapshot from a later release.
 func TooNew(version int) error {
-	return fmt.Errorf("the cluster's state is in format %d, and this sitebox reads only up to %d: install the newer release", version, Version)
+	return fmt.Errorf("the cluster's state is in format %d, and this sitebox reads only up to %d: %w", version, Version, ErrTooNew)
 }
 
 // CheckVersion reads the start of a snapshot, and refuses one from a later release.

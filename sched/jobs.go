@@ -13,20 +13,32 @@ import (
 )
 
 func (l *leader) request(ctx context.Context, req wire.Request) state.Request {
-	return state.Request{User: req.User, Now: now(), Past: func(ref api.Ref) (succeeded, found bool) {
+	return state.Request{User: req.User, Now: now(), Past: func(ref api.Ref) (succeeded, found bool, err error) {
+		if err := l.historyComplete(); err != nil {
+			return false, false, err
+		}
 		q := &api.HistoryQuery{Filter: api.Filter{Jobs: []api.Ref{ref}}}
 		rows, err := l.history.Find(ctx, q, req.User)
-		if _, gap := l.history.Gap(); err != nil || gap && len(rows) == 0 {
-			return false, true // better that the job waits than that it runs after a failure
+		if err != nil {
+			return false, false, api.Unreachable("the scheduler, %s, cannot read how job %s ended: %v", l.Node, ref, err)
 		}
 		jobs := state.Account(q, req.User, nil, rows)
-		return !slices.ContainsFunc(jobs, func(j api.Job) bool { return j.State != api.Completed }), len(jobs) > 0
+		return !slices.ContainsFunc(jobs, func(j api.Job) bool { return j.State != api.Completed }), len(jobs) > 0, nil
 	}}
+}
+
+// historyComplete returns an error while the history has a gap, in which any job may lie.
+func (l *leader) historyComplete() error {
+	if _, gap := l.history.Gap(); gap {
+		return api.Unreachable("the scheduler, %s, is still fetching the history from the other voters: try again shortly", l.Node)
+	}
+	return nil
 }
 
 func (l *leader) submit(ctx context.Context, req wire.Request, sub *api.Submission) (reply api.Submitted, err error) {
 	var admitted *state.Submission
-	l.read(func(s *state.State) {
+	var counted bool
+	admit := func(s *state.State) {
 		reply.Cluster = s.Config.Settings.Cluster
 		if answer, again := s.Repeated(keyOf(req)); again {
 			reply.ID = answer.Job
@@ -37,7 +49,13 @@ func (l *leader) submit(ctx context.Context, req wire.Request, sub *api.Submissi
 			reply.ID = s.NextJob
 			reply.Forecast, reply.Partition, err = s.Trial(admitted.Job, now(), l.responding)
 		}
-	})
+		counted = err == nil && reply.ID == 0 && s.Counted(admitted, now())
+	}
+	if l.read(admit); counted { // or several at once could each take the last place
+		l.deciding.Lock()
+		defer l.deciding.Unlock()
+		l.read(admit)
+	}
 	if err != nil || reply.ID != 0 {
 		return reply, err
 	}
@@ -60,7 +78,7 @@ func (l *leader) jobs(_ context.Context, req wire.Request, q *api.JobQuery) (lis
 }
 
 func (l *leader) accounts(ctx context.Context, req wire.Request, q *api.HistoryQuery) (list api.JobList, err error) {
-	q.Mine = q.Mine || q.MineByDefault && !req.User.Admin
+	q.Mine = q.Mine || q.MineByDefault && !l.operator(req.User)
 	var unsettled []api.Job
 	if err := l.verified(func(s *state.State) {
 		list = api.JobList{Cluster: s.Config.Settings.Cluster, Now: now()}
@@ -68,8 +86,8 @@ func (l *leader) accounts(ctx context.Context, req wire.Request, q *api.HistoryQ
 	}); err != nil {
 		return list, err
 	}
-	if _, gap := l.history.Gap(); gap {
-		return list, api.Unreachable("the scheduler, %s, is still fetching the history from the other voters: try again shortly", l.Node)
+	if err := l.historyComplete(); err != nil {
+		return list, err
 	}
 	rows, err := l.history.Find(ctx, q, req.User)
 	list.Jobs = state.Account(q, req.User, unsettled, rows)

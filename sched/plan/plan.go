@@ -3,18 +3,19 @@
 // It is a function of its input: it reads no clock and changes nothing. Jobs
 // come in classes of like jobs. If the first of a class cannot start, neither
 // can the rest, so a pass costs by the number of classes and of starts, however
-// deep the queue, and a blocked class hides no other.
+// deep the queue, and a blocked class hides no other. Package policy says in
+// which order the classes go, and what the limits allow.
 package plan
 
 import (
 	"cmp"
-	"container/heap"
 	"slices"
 	"time"
 
 	"sitebox/internal/api"
 	"sitebox/internal/ranges"
 	"sitebox/internal/settings"
+	"sitebox/sched/policy"
 )
 
 const (
@@ -51,7 +52,8 @@ type Site struct {
 	// Reservations may include some that have ended.
 	Reservations []api.Reservation
 	// Bars returns the nodes that a job must keep off, by name. It answers alike for all the jobs of a class.
-	Bars func(*api.Job) map[string]Bar
+	Bars   func(*api.Job) map[string]Bar
+	Policy policy.Site
 }
 
 // Node is a machine.
@@ -91,9 +93,11 @@ type Queue struct {
 	Room int
 }
 
-// Compare orders jobs by their turn.
-func Compare(a, b *api.Job) int {
-	if c := cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Ref().ID, b.Ref().ID)); c != 0 || a.Array.ID == 0 {
+// Compare orders the jobs of one class by their turn. Time does not change it.
+func Compare(a, b *api.Job) int { return cmp.Or(cmp.Compare(b.Priority, a.Priority), compareIDs(a, b)) }
+
+func compareIDs(a, b *api.Job) int {
+	if c := cmp.Compare(a.Ref().ID, b.Ref().ID); c != 0 || a.Array.ID == 0 {
 		return c
 	}
 	return cmp.Compare(a.Array.Tasks.Min(), b.Array.Tasks.Min())
@@ -105,6 +109,10 @@ type Start struct {
 	Partition string        `cbor:"2,keyasint"`
 	TimeLimit time.Duration `cbor:"3,keyasint"`
 	Shares    []api.Share   `cbor:"4,keyasint"`
+	// Points are those that the job had, for the record.
+	Points api.Points `cbor:"58,keyasint,omitzero"`
+	// Overtakes lists the waiting jobs whose clock this pass starts: see api.Job.Overtaken.
+	Overtakes []api.JobID `cbor:"59,keyasint,omitempty"`
 }
 
 // Wait says why the jobs of a class wait.
@@ -130,6 +138,8 @@ func (w Wait) ReasonFor(id api.JobID) string {
 // Result is the outcome of a pass.
 type Result struct {
 	Starts []Start
+	// Preempt lists the running jobs that must make way.
+	Preempt []Preemption
 	// Late lists the jobs that can no longer meet their deadline.
 	Late  []api.JobID
 	Waits map[*Class]Wait
@@ -145,33 +155,38 @@ type Result struct {
 // later job starts only if it fits around every booking for its whole limit.
 func Plan(site *Site, queues []Queue, now api.Time) Result { return run(site, queues, now).Result }
 
-// Trial says when and where one more job would start, after all that wait now.
+// Trial says when and where one more job would start, if it took its turn among those that wait now.
 func Trial(site *Site, queues []Queue, class *Class, now api.Time) Wait {
-	p := run(site, queues, now)
-	t, job := newTurn(Queue{Class: class, Room: 1}), class.Jobs[0]
-	var wait Wait
-	t.options, wait.Reason = p.options(job, class.Demand)
+	job, queue := class.Jobs[0], Queue{Class: class, Room: 1}
+	p := run(site, append(slices.Clip(queues), queue), now)
+	if i := slices.IndexFunc(p.Starts, func(s Start) bool { return s.Job.ID == job.ID }); i >= 0 {
+		return Wait{First: job.ID, Start: now, Where: (&api.Job{Shares: p.Starts[i].Shares}).Nodes(), Partition: p.Starts[i].Partition}
+	}
+	wait := p.Waits[class]
 	p.calendar.ends = append(p.calendar.ends, now)
-	p.book(t, &wait)
+	for t := p.newTurn(queue); wait.Where == nil && len(t.ranks) > 0; t.ranks = t.ranks[1:] { // it was too far back, or has yet to begin
+		asks, _ := p.permitted(t)
+		p.book(t, p.open(t, asks), &wait)
+	}
 	wait.Start = max(wait.Start, job.Spec.Begin)
 	return wait
 }
 
 func run(site *Site, queues []Queue, now api.Time) *pass {
-	p := &pass{site: site, now: now, calendar: newCalendar(site, now), contested: make([]bool, len(site.Nodes))}
-	p.Waits = make(map[*Class]Wait, len(queues))
-	line := make(line, len(queues))
-	for i, q := range queues {
-		line[i] = newTurn(q)
+	p := &pass{
+		site: site, now: now, calendar: newCalendar(site, now), judge: policy.NewJudge(site.Policy, now),
+		contested: make([]bool, len(site.Nodes)), noticed: map[*api.Job]*api.Preemption{},
 	}
-	heap.Init(&line)
-	for len(line) > 0 && len(p.Starts) < maxStarts {
-		if t := line[0]; p.try(t) && t.advance() {
-			heap.Fix(&line, 0)
+	p.Waits = make(map[*Class]Wait, len(queues))
+	line := p.newLine(queues)
+	for t := line.first(); t != nil && len(p.Starts) < maxStarts; t = line.first() {
+		if p.try(t) {
+			line.served()
 		} else {
-			heap.Pop(&line)
+			line.blocked()
 		}
 	}
+	p.noteOvertaken()
 	return p
 }
 
@@ -180,14 +195,21 @@ type pass struct {
 	site     *Site
 	now      api.Time
 	calendar *calendar
-	booked   int
+	judge    *policy.Judge
+	// booked and hunted count the jobs for which room has been booked, and looked for by preemption.
+	booked, hunted int
 	// contested marks the nodes that an earlier job is waiting for.
 	contested []bool
+	// noticed holds the jobs that this pass preempts.
+	noticed map[*api.Job]*api.Preemption
+	// hindered lists the jobs that wait only because others run, and latest is the highest id to have started.
+	hindered []*api.Job
+	latest   api.JobID
 }
 
-// try starts the job whose turn it is, or records why its class waits.
-func (p *pass) try(t *turn) bool {
-	job, d := t.jobs[0], t.class.Demand
+// try starts the job whose turn it is or has room made for it, or else records why its class waits.
+func (p *pass) try(t *turn) (served bool) {
+	job := t.jobs[0]
 	wait := Wait{First: job.ID}
 	switch {
 	case p.late(t):
@@ -197,20 +219,43 @@ func (p *pass) try(t *turn) bool {
 		p.wakeAt(job.Spec.Begin)
 	case t.room <= 0:
 		wait.Reason = ArrayTaskLimit
-	case p.calendar.full() && p.booked >= bookings:
-		wait.Reason = Priority
 	default:
-		if t.options == nil {
-			t.options, wait.Reason = p.options(job, d)
-		}
-		if p.start(t) {
+		if served = p.seat(t, &wait); served && wait.Reason == "" {
 			return true
 		}
-		if wait.Reason == "" {
-			p.block(t, &wait)
-		}
 	}
-	p.Waits[t.class] = wait
+	// A class may have several turns. The first speaks for it, unless a later one books an earlier start.
+	if old, told := p.Waits[t.class]; !told || wait.Where != nil && (old.Where == nil || wait.Start < old.Start) {
+		p.Waits[t.class] = wait
+	}
+	return served
+}
+
+// seat is try for a job that may start as far as its own wishes go.
+func (p *pass) seat(t *turn, wait *Wait) (served bool) {
+	asks, refusal := p.permitted(t)
+	if t.refusal = nil; asks == nil {
+		p.refuse(t, refusal, wait)
+		return false
+	}
+	if p.calendar.full() && p.booked >= bookings && !p.judge.Preempts(t.jobs[0], asks[0].Partition) {
+		wait.Reason = Priority
+		p.hinder(t, asks[0])
+		return false
+	}
+	switch options := p.open(t, asks); {
+	case options == nil && refusal != nil:
+		p.refuse(t, refusal, wait)
+	case options == nil:
+		wait.Reason = cmp.Or(t.unfit, Priority) // its nodes are in lower partitions, where its turn is still to come
+	case p.start(t, options) || p.preempt(t, options, wait):
+		return true
+	case t.refusal != nil:
+		p.refuse(t, t.refusal, wait)
+	default:
+		p.block(t, options, wait)
+		p.hinder(t, asks[0])
+	}
 	return false
 }
 
@@ -231,25 +276,29 @@ func (p *pass) late(t *turn) bool {
 	return true
 }
 
-func (p *pass) start(t *turn) bool {
+func (p *pass) start(t *turn, options []option) bool {
 	job, d := t.jobs[0], t.class.Demand
-	for _, o := range t.options {
+	for _, o := range options {
 		limits := []time.Duration{o.limit}
 		if least := job.Spec.TimeMin; least > 0 && least < o.limit {
 			limits = append(limits, least)
 		}
 		for _, limit := range limits {
-			until := End(p.now, limit)
-			seats := p.calendar.fit(o.demand, o.nodes, p.now, until)
+			seats := p.calendar.fit(o.demand, o.nodes, p.now, End(p.now, limit))
 			if seats == nil {
 				continue
 			}
-			start := Start{Job: api.Ref{ID: job.ID}, Partition: o.partition, TimeLimit: limit}
+			ask, allowed := p.placed(t, o, seats, limit)
+			if !allowed {
+				continue
+			}
+			start := Start{Job: api.Ref{ID: job.ID}, Partition: o.partition, TimeLimit: ask.Limit, Points: p.judge.Points(job)}
 			if job.Array.ID != 0 {
 				start.Job.Tasks = ranges.Of(t.tasks.Min())
 			}
-			start.Shares = p.calendar.take(d, seats, until)
-			p.Starts = append(p.Starts, start)
+			start.Shares = p.calendar.take(d, seats, End(p.now, ask.Limit))
+			p.Starts, p.latest = append(p.Starts, start), max(p.latest, job.Ref().ID)
+			p.judge.Start(ask)
 			return true
 		}
 	}
@@ -257,35 +306,35 @@ func (p *pass) start(t *turn) bool {
 }
 
 // block says what a job waits for that could run but for other jobs, and books it room.
-func (p *pass) block(t *turn, wait *Wait) {
+func (p *pass) block(t *turn, options []option, wait *Wait) {
 	d := t.class.Demand
 	wait.Reason = Resources
 	if !p.calendar.licensed(d, p.now, p.now+1) {
 		wait.Reason = Licenses
 	} else {
-		for _, o := range t.options {
+		for _, o := range options {
 			if slices.ContainsFunc(o.nodes, func(n int) bool { return p.contested[n] }) {
 				wait.Reason = Priority
 			}
 		}
-		for _, o := range t.options {
+		for _, o := range options {
 			for _, n := range o.nodes {
 				p.contested[n] = true
 			}
 		}
 	}
 	if p.booked < bookings {
-		p.book(t, wait)
+		p.book(t, options, wait)
 	}
 }
 
 // book keeps the earliest room that there is for a job.
-func (p *pass) book(t *turn, wait *Wait) {
+func (p *pass) book(t *turn, options []option, wait *Wait) {
 	d := t.class.Demand
 	p.booked++
 	var best []seat
 	var limit time.Duration
-	for _, o := range t.options {
+	for _, o := range options {
 		if at, seats := p.calendar.earliest(o.demand, o.nodes, o.limit); seats != nil && (best == nil || at < wait.Start) {
 			best, limit, wait.Start, wait.Partition = seats, o.limit, at, o.partition
 		}
@@ -303,45 +352,4 @@ func (p *pass) wakeAt(t api.Time) {
 	if p.Wake == 0 || t < p.Wake {
 		p.Wake = t
 	}
-}
-
-// turn is how far a pass has got in one class.
-type turn struct {
-	class   *Class
-	jobs    []*api.Job
-	tasks   ranges.Set // what is left of jobs[0], in an array
-	room    int
-	options []option
-}
-
-func newTurn(q Queue) *turn {
-	return &turn{class: q.Class, jobs: q.Jobs, tasks: q.Jobs[0].Array.Tasks, room: q.Room}
-}
-
-// advance moves past a job that has started, and reports whether any is left.
-func (t *turn) advance() bool {
-	t.room--
-	if len(t.tasks) > 0 {
-		if t.tasks = t.tasks.Minus(ranges.Of(t.tasks.Min())); len(t.tasks) > 0 {
-			return true
-		}
-	}
-	if t.jobs = t.jobs[1:]; len(t.jobs) == 0 {
-		return false
-	}
-	t.tasks = t.jobs[0].Array.Tasks
-	return true
-}
-
-// line is a heap of the classes, by whose job comes first.
-type line []*turn
-
-func (l line) Len() int           { return len(l) }
-func (l line) Less(i, j int) bool { return Compare(l[i].jobs[0], l[j].jobs[0]) < 0 }
-func (l line) Swap(i, j int)      { l[i], l[j] = l[j], l[i] }
-func (l *line) Push(t any)        { *l = append(*l, t.(*turn)) }
-func (l *line) Pop() any {
-	last := (*l)[len(*l)-1]
-	*l = (*l)[:len(*l)-1]
-	return last
 }

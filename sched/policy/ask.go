@@ -67,9 +67,7 @@ func amountIn(share *api.Share, resource string) int64 {
 	return api.Use{CPUs: int64(share.CPUs.Len()), Memory: share.Memory, Nodes: 1, GPUs: int64(share.GPUs.Len())}.Of(resource)
 }
 
-// Rate returns what a job that has started uses in each millisecond.
-func Rate(job *api.Job, weights settings.Priority) api.Use { return askOf(job).rate(weights) }
-
+// rate returns what a job that has been placed uses in each millisecond.
 func (a Ask) rate(weights settings.Priority) api.Use {
 	r := api.Use{Jobs: 1, Nodes: int64(len(a.Shares))}
 	for i := range a.Shares {

@@ -8,18 +8,22 @@ import (
 )
 
 // Points returns what a waiting job's priority gains now.
+func (j *Judge) Points(job *api.Job) api.Points {
+	points := j.OwnPoints(job)
+	points.FairShare = j.FairSharePoints(job)
+	return points
+}
+
+// OwnPoints is Points without fair share.
 //
 // Waiting counts in whole minutes, and a short limit earns its points by waiting too.
 // So a burst of one user's jobs keeps the order in which it was submitted.
-func (j *Judge) Points(job *api.Job) api.Points {
+func (j *Judge) OwnPoints(job *api.Job) api.Points {
 	if job.Pinned || job.Hold != 0 {
 		return api.Points{}
 	}
 	w := &j.weights
-	points := api.Points{
-		FairShare: j.FairSharePoints(job),
-		QOS:       part(w.QOS, int64(j.qos(job.Spec.QOS).Priority), int64(j.topQOS)),
-	}
+	points := api.Points{QOS: part(w.QOS, int64(j.qos(job.Spec.QOS).Priority), int64(j.topQOS))}
 	for _, name := range job.Spec.Partitions {
 		points.Partition = max(points.Partition, part(w.Partition, int64(j.partition(name).Factor()), int64(j.topFactor)))
 	}
@@ -34,7 +38,7 @@ func (j *Judge) Points(job *api.Job) api.Points {
 
 // FairSharePoints is the part of Points that changes as the planner starts jobs.
 func (j *Judge) FairSharePoints(job *api.Job) int {
-	if job.Pinned || j.weights.FairShare == 0 {
+	if job.Pinned || job.Hold != 0 || j.weights.FairShare == 0 {
 		return 0
 	}
 	return int(float64(j.weights.FairShare) * j.FairShare(job.User.Name, job.Spec.Account))

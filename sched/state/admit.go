@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"sitebox/internal/api"
 	"sitebox/internal/ranges"
@@ -35,7 +34,7 @@ type Request struct {
 	User api.User
 	Now  api.Time
 	// Past looks in the history for how a job ended that has left memory.
-	Past func(api.Ref) (succeeded, found bool)
+	Past func(api.Ref) (succeeded, found bool, err error)
 }
 
 // Admit checks a submission and fills in its defaults. It also returns advice for the submitter.
@@ -49,13 +48,16 @@ func (s *State) Admit(sub *api.Submission, req Request) (*Submission, []string, 
 	}
 	spec := sub.Spec
 	job := &admitted.Job
-	*job = api.Job{User: req.User, Spec: &spec, State: api.Pending, Priority: priority(&spec)}
+	*job = api.Job{User: req.User, Spec: &spec, State: api.Pending, Priority: priority(&spec), Pinned: spec.Pinned}
 	job.User.Groups = nil
 	if sub.Hold {
 		job.Hold, job.Priority = api.HeldByUser, 0
 	}
-	if spec.Nice < 0 && !req.User.Admin {
+	if spec.Nice < 0 && !s.Operator(req.User) {
 		return nil, nil, invalid("Invalid --nice value", "only an administrator may give a negative --nice, or a --priority over %d", api.BasePriority)
+	}
+	if err := cmp.Or(s.checkRules(&spec), s.admitAccount(&spec, req.User, false)); err != nil {
+		return nil, nil, err
 	}
 	if config := &s.Config.Settings; spec.Need.MemoryPer == 0 && config.MemoryPerCPU > 0 {
 		spec.Need.Memory, spec.Need.MemoryPer = config.MemoryPerCPU, api.PerCPU
@@ -68,13 +70,17 @@ func (s *State) Admit(sub *api.Submission, req Request) (*Submission, []string, 
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := s.admitPartitions(&spec, req.User); err != nil {
+	if err := s.admitPartitions(&spec, req); err != nil {
 		return nil, nil, err
 	}
 	if err := s.vet(job, &spec, req.Now); err != nil {
 		return nil, nil, err
 	}
-	return admitted, append(notices, s.advice(job)...), nil
+	warnings, err := s.checkLimits(job, nil, req.Now)
+	if err != nil {
+		return nil, nil, err
+	}
+	return admitted, slices.Concat(notices, warnings, s.advice(job)), nil
 }
 
 func (s *State) checkSize(sub *api.Submission, blobs *Submission, user api.User) error {
@@ -95,7 +101,7 @@ func (s *State) checkSize(sub *api.Submission, blobs *Submission, user api.User)
 		return invalid("Job script not specified", "a batch job needs a script")
 	}
 	if limit := s.Config.Settings.MaxJobsPerUser; s.queued[user.Name] >= limit {
-		return invalid("Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)",
+		return invalid(overLimit,
 			"%s already has %d jobs in the queue, which is max_jobs_per_user: wait for some to end, or use --array", user.Name, limit)
 	}
 	return nil
@@ -125,7 +131,7 @@ func (s *State) parseArray(text string) (api.Array, error) {
 }
 
 // admitPartitions fills in the default partition, and checks that the user may submit to each.
-func (s *State) admitPartitions(spec *api.Spec, user api.User) error {
+func (s *State) admitPartitions(spec *api.Spec, req Request) error {
 	config := &s.Config.Settings
 	if len(spec.Partitions) == 0 {
 		p := config.DefaultPartition()
@@ -144,10 +150,12 @@ func (s *State) admitPartitions(spec *api.Spec, user api.User) error {
 			return err
 		case !p.State.Accepts():
 			refusal = invalid("Required partition not available (inactive or drain)", "partition %s takes no new jobs", name)
-		case !user.Admin && len(p.AllowGroups) > 0 && !slices.ContainsFunc(user.Groups, func(g string) bool { return slices.Contains(p.AllowGroups, g) }):
-			refusal = invalid("User's group not permitted to use this partition", "partition %s is for: %s", name, strings.Join(p.AllowGroups, ", "))
 		case !slices.Contains(open, name):
-			open = append(open, name)
+			if err := s.closedTo(p, spec, req.User, req.Now); err != nil {
+				refusal = err
+			} else {
+				open = append(open, name)
+			}
 		}
 	}
 	if spec.Partitions = open; len(open) == 0 {
@@ -166,10 +174,7 @@ func partitionNames(config *settings.Settings) string {
 
 // vet checks that a waiting job could run with that spec, and works out its limit and size.
 func (s *State) vet(job *api.Job, spec *api.Spec, now api.Time) error {
-	spec.Account, spec.QOS = cmp.Or(spec.Account, api.DefaultAccount), cmp.Or(spec.QOS, api.DefaultQOS)
 	switch {
-	case spec.QOS != api.DefaultQOS:
-		return invalid("Invalid qos specification", "the only QOS is %s", api.DefaultQOS)
 	case spec.TimeLimit < 0 || spec.TimeMin < 0:
 		return invalid(badTimeLimit, "a limit cannot be negative")
 	case spec.TimeLimit > 0 && spec.TimeMin > spec.TimeLimit:
@@ -186,13 +191,8 @@ func (s *State) vet(job *api.Job, spec *api.Spec, now api.Time) error {
 	if job.Forecast, err = plan.Check(s.site(), spec.Partitions, demand); err != nil {
 		return err
 	}
-	job.TimeLimit = s.timeLimit(spec)
+	job.TimeLimit = s.timeLimit(*job, spec, now)
 	return nil
-}
-
-// timeLimit returns the limit shown for a job that waits. That of a requeued one may name a partition that has gone.
-func (s *State) timeLimit(spec *api.Spec) time.Duration {
-	return plan.TimeLimit(spec, cmp.Or(s.Config.Settings.Partition(spec.Partitions[0]), &settings.Partition{}))
 }
 
 // advice warns of a job that will wait until someone does something.
@@ -218,7 +218,7 @@ func (s *State) Trial(job api.Job, now api.Time, responding func(node string) bo
 	if err != nil {
 		return api.Forecast{}, "", err
 	}
-	job.ID, job.Array = s.NextJob, api.Array{}
+	job.ID, job.Array, job.Priority = s.NextJob, api.Array{}, priority(job.Spec)
 	forecast := job.Forecast
 	wait := plan.Trial(s.busySite(responding), s.queue(), &plan.Class{Demand: demand, Jobs: []*api.Job{&job}}, now)
 	if wait.Where == nil {

@@ -26,6 +26,8 @@ type Amendment struct {
 	// Priority and Throttle are nil to leave them alone.
 	Priority *int `cbor:",omitempty"`
 	Throttle *int `cbor:",omitempty"`
+	// Pin means that nothing is added to Priority.
+	Pin bool `cbor:",omitempty"`
 	// Redepend puts Depends and AnyDepends in the place of the job's.
 	Redepend   bool             `cbor:",omitempty"`
 	Depends    []api.Dependency `cbor:",omitempty"`
@@ -51,35 +53,25 @@ func (s *State) Amend(filter *api.Filter, change *api.JobChange, req Request) *A
 
 func (s *State) amendment(job api.Job, c *api.JobChange, req Request) (Amendment, error) {
 	spec := *job.Spec
-	a := Amendment{Waiting: job.State == api.Pending, Spec: &spec, Priority: c.Priority, Throttle: c.Throttle}
+	a := Amendment{Waiting: job.State == api.Pending, Spec: &spec, Priority: c.Priority, Pin: c.Priority != nil, Throttle: c.Throttle}
+	if err := s.checkRights(&job, c, req.User); err != nil {
+		return a, err
+	}
 	set(&spec.Name, c.Name)
 	set(&spec.Comment, c.Comment)
 	set(&spec.MailUser, c.MailUser)
 	set(&spec.MailType, c.MailType)
-	set(&spec.Nice, c.Nice)
+	if set(&spec.Nice, c.Nice) {
+		spec.Pinned = false
+	}
 	if c.Requeue != nil {
 		spec.NoRequeue = !*c.Requeue
 	}
-	if c.TimeLimit != nil || c.TimeDelta != 0 {
-		limit := job.TimeLimit
-		if !set(&limit, c.TimeLimit) && limit != units.Unlimited {
-			limit += c.TimeDelta
-		}
-		if limit <= 0 {
-			return a, invalid(badTimeLimit, "that would leave job %s no time", job.Ref())
-		}
-		if limit > job.TimeLimit && !a.Waiting && !req.User.Admin {
-			return a, api.Denied("only an administrator may give a running job more time")
-		}
-		spec.TimeLimit, job.TimeLimit = limit, limit
+	if err := s.amendTimeLimit(&job, &spec, c, req.User); err != nil {
+		return a, err
 	}
-	switch {
-	case c.Throttle != nil && (job.Array.ID == 0 || *c.Throttle < 0):
+	if c.Throttle != nil && (job.Array.ID == 0 || *c.Throttle < 0) {
 		return a, invalid("Invalid job array specification", "only an array has a throttle, of 0 or more")
-	case c.Priority != nil && *c.Priority != 0 && !req.User.Admin:
-		return a, api.Denied("only an administrator may set a priority: lower yours with Nice")
-	case c.Nice != nil && *c.Nice < 0 && !req.User.Admin:
-		return a, api.Denied("only an administrator may set a negative Nice")
 	}
 	replanned := cmp.Or(
 		set(&spec.Partitions, c.Partitions), set(&spec.Account, c.Account), set(&spec.QOS, c.QOS), set(&spec.WCKey, c.WCKey),
@@ -95,8 +87,13 @@ func (s *State) amendment(job api.Job, c *api.JobChange, req Request) (Amendment
 	if len(wire.Marshal(spec)) > api.MaxSpec {
 		return a, invalid(tooLong, "a job's options may take %d kB", api.MaxSpec>>10)
 	}
-	if c.Partitions != nil {
-		if err := s.admitPartitions(&spec, req.User); err != nil {
+	if c.Account != nil || c.QOS != nil {
+		if err := s.admitAccount(&spec, job.User, s.Operator(req.User)); err != nil {
+			return a, err
+		}
+	}
+	if c.Partitions != nil || c.Account != nil || c.QOS != nil {
+		if err := s.admitPartitions(&spec, req); err != nil {
 			return a, err
 		}
 	}
@@ -109,15 +106,39 @@ func (s *State) amendment(job api.Job, c *api.JobChange, req Request) (Amendment
 	if c.Nice != nil && c.Priority == nil && job.Hold == 0 {
 		a.Priority = new(priority(&spec))
 	}
+	var err error
 	if replanned {
-		if err := s.vet(&job, &spec, req.Now); err != nil {
-			return a, err
-		}
+		err = s.vet(&job, &spec, req.Now)
 	} else if a.Waiting {
-		job.TimeLimit = s.timeLimit(&spec)
+		job.TimeLimit = s.timeLimit(job, &spec, req.Now)
 	}
 	a.Limit, a.Size = job.TimeLimit, job.Forecast
-	return a, nil
+	if amended := job; err == nil && a.Waiting && (replanned || spec.TimeLimit != job.Spec.TimeLimit) {
+		amended.Spec = &spec
+		_, err = s.checkLimits(&amended, &job, req.Now)
+	}
+	return a, err
+}
+
+func (s *State) amendTimeLimit(job *api.Job, spec *api.Spec, c *api.JobChange, user api.User) error {
+	if c.TimeLimit == nil && c.TimeDelta == 0 {
+		return nil
+	}
+	limit := job.TimeLimit
+	if !set(&limit, c.TimeLimit) && limit != units.Unlimited {
+		limit += c.TimeDelta
+	}
+	longer := limit > job.TimeLimit
+	spec.TimeLimit, job.TimeLimit = limit, limit
+	switch {
+	case limit <= 0:
+		return invalid(badTimeLimit, "that would leave job %s no time", job.Ref())
+	case !longer || s.Operator(user):
+		return nil
+	case job.State != api.Pending:
+		return api.Denied("only an administrator may give a running job more time")
+	}
+	return s.checkTimeRules(spec)
 }
 
 func (s *State) amend(all *Amendments, user api.User) {
@@ -139,13 +160,14 @@ func (s *State) amend(all *Amendments, user api.User) {
 			if a.Redepend {
 				r.Depends, r.AnyDepends = a.Depends, a.AnyDepends
 			}
-			if a.Priority != nil && *a.Priority > 0 && (r.Hold == 0 || user.Admin) {
-				r.Priority, r.Hold = *a.Priority, 0
+			if a.Priority != nil && *a.Priority > 0 && (r.Hold == 0 || s.Operator(user)) {
+				r.Hold = 0
+				r.setPriority(*a.Priority, a.Pin)
 			}
 			s.markEligible(r)
 		})
 		if a.Priority != nil && *a.Priority <= 0 {
-			s.hold(r, holdBy(user, api.HoldJob, r.Hold))
+			s.hold(r, s.holdBy(user, api.HoldJob, r.Hold))
 		}
 		if a.Throttle != nil && r.Array.Throttle != *a.Throttle {
 			for _, task := range s.arrays[r.Array.ID].records {

@@ -35,7 +35,7 @@ func (s *State) each(action api.Action, filter *api.Filter, user api.User, act f
 	edits := slices.Contains([]api.Action{api.HoldJob, api.HoldForUser, api.Release, api.Update}, action)
 	if len(filter.Jobs) == 0 {
 		for _, r := range inOrder(s.jobs) {
-			if !r.settled() && user.May(r.User) && m.matches(&r.Job) {
+			if !r.settled() && m.matches(&r.Job) && s.mayTouch(user, r) {
 				if err := act(r, api.Ref{ID: r.ID}); err != nil && err.Code != wire.Finished {
 					failures = append(failures, api.Failure{Job: r.Ref(), Error: err})
 				}
@@ -51,7 +51,7 @@ func (s *State) each(action api.Action, filter *api.Filter, user api.User, act f
 			failure = api.UnknownJob()
 		}
 		for _, r := range records {
-			if !user.May(r.User) {
+			if !s.mayTouch(user, r) {
 				failure = notYours(edits, ref, r.User)
 			} else if !m.matches(&r.Job) {
 				continue
@@ -79,7 +79,7 @@ func (s *State) control(c *api.JobControl, user api.User) {
 			waitedFor := r.view(s.now, nil).Reason
 			s.end(r, api.Cancelled, func() { r.CancelledBy, r.Again, r.Reason = &user.UID, false, waitedFor })
 		case api.HoldJob, api.HoldForUser:
-			s.hold(s.narrow(r, ref), holdBy(user, c.Action, r.Hold))
+			s.hold(s.narrow(r, ref), s.holdBy(user, c.Action, r.Hold))
 		case api.Release:
 			return s.unhold(s.narrow(r, ref), user)
 		case api.Requeue, api.RequeueHold:
@@ -96,9 +96,9 @@ func (s *State) control(c *api.JobControl, user api.User) {
 }
 
 // holdBy returns the hold that a user puts on a job. An owner cannot turn an administrator's into their own.
-func holdBy(user api.User, action api.Action, before api.Hold) api.Hold {
+func (s *State) holdBy(user api.User, action api.Action, before api.Hold) api.Hold {
 	switch {
-	case !user.Admin:
+	case !s.Operator(user):
 		return max(before, api.HeldByUser)
 	case action == api.HoldForUser:
 		return api.HeldByUser
@@ -109,18 +109,24 @@ func holdBy(user api.User, action api.Action, before api.Hold) api.Hold {
 // hold keeps a job from starting. On one that runs, it takes effect if the job is requeued.
 func (s *State) hold(r *record, by api.Hold) {
 	s.change(r, func() {
-		r.Hold, r.Priority, r.RequeueHeld = by, 0, false
+		r.Hold, r.RequeueHeld = by, false
+		r.setPriority(0, false)
 		s.markEligible(r)
 	})
 }
 
+func (r *record) setPriority(own int, pinned bool) {
+	r.Priority, r.Pinned, r.Points = own, pinned, api.Points{}
+}
+
 func (s *State) unhold(r *record, user api.User) *wire.Error {
-	if r.Hold == api.HeldByAdmin && !user.Admin {
+	if r.Hold == api.HeldByAdmin && !s.Operator(user) {
 		return api.Denied("an administrator has held job %s, and only one can release it", r.Ref())
 	}
 	if r.Hold != 0 {
 		s.change(r, func() {
-			r.Hold, r.Priority = 0, priority(r.Spec)
+			r.Hold = 0
+			r.setPriority(priority(r.Spec), r.Spec.Pinned)
 			s.markEligible(r)
 		})
 	}
@@ -154,7 +160,7 @@ func (s *State) requeue(r *record, ref api.Ref, hold bool) *wire.Error {
 
 func (s *State) pause(r *record, user api.User, suspend bool) *wire.Error {
 	switch {
-	case !user.Admin:
+	case !s.Operator(user):
 		return api.Denied("only an administrator may suspend or resume a job")
 	case !r.active():
 		return stillPending()

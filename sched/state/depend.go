@@ -22,11 +22,6 @@ const (
 	singleton  = "singleton"
 )
 
-// nameKey is what singleton jobs take turns by.
-type nameKey struct{ user, name string }
-
-func (r *record) nameKey() nameKey { return nameKey{r.User.Name, r.Spec.Name} }
-
 // parseDependency reads a list such as "afterok:7:8,singleton" or "after:7+5?afterany:9_1".
 func parseDependency(text string) (depends []api.Dependency, anyOne bool, err error) {
 	refuse := func(format string, args ...any) error {
@@ -82,14 +77,18 @@ func (s *State) admitDependency(job *api.Job, text string, req Request) (notices
 		if d.Kind == singleton || s.progress(d.On).known {
 			return unmet
 		}
-		succeeded, found := req.Past(d.On)
+		succeeded, found, unread := req.Past(d.On)
+		if unread != nil { // a guess could run a job after a failure, or a clean-up after a success
+			err = unread
+			return unmet
+		}
 		if !found { // Slurm lets it run, and scripts rely on that
 			notices = append(notices, fmt.Sprintf("there is no job %s, so this one does not wait for it", d.On))
 			return met
 		}
 		return judge(d.Kind, progress{started: true, done: true, succeeded: succeeded})
 	})
-	return notices, nil
+	return notices, err
 }
 
 // leadsTo reports whether waiting on depends means waiting on target.
@@ -176,16 +175,14 @@ func hopeless(job *api.Job) bool {
 	return slices.ContainsFunc(job.Depends, failed)
 }
 
-// watch enters a waiting job in the indices of dependents, or takes it out.
-func (s *State) watch(r *record, byJob func(index[api.JobID], api.JobID, *record), byName func(index[nameKey], nameKey, *record)) {
+// watch enters a waiting job in the index of dependents, or takes it out.
+func (s *State) watch(r *record, edit func(index, api.JobID, *record)) {
 	if r.State != api.Pending {
 		return
 	}
 	for _, d := range r.Depends {
-		if d.Kind == singleton {
-			byName(s.singletons, r.nameKey(), r)
-		} else if !d.Failed {
-			byJob(s.dependents, d.On.ID, r)
+		if d.Kind != singleton && !d.Failed {
+			edit(s.dependents, d.On.ID, r)
 		}
 	}
 }
@@ -211,21 +208,6 @@ func (s *State) reviewStirred() {
 			}
 		}
 		s.nextSingleton(next.name)
-	}
-}
-
-// nextSingleton reviews the job whose turn it may be, now that a namesake has gone. An array may wait as several records.
-func (s *State) nextSingleton(key nameKey) {
-	var first []*record
-	for _, r := range inOrder(s.singletons[key]) {
-		if len(first) == 0 || r.Ref().ID < first[0].Ref().ID {
-			first = []*record{r}
-		} else if r.Ref().ID == first[0].Ref().ID {
-			first = append(first, r)
-		}
-	}
-	for _, r := range first {
-		s.review(r)
 	}
 }
 
@@ -272,15 +254,4 @@ func (s *State) review(r *record) {
 	if s.tellOnce(r, Unsatisfiable); r.Spec.KillOnInvalidDep {
 		s.end(r, api.Cancelled, func() { r.Reason = "DependencyNeverSatisfied" })
 	}
-}
-
-// judgeSingleton lets a job go when no other of its user and name runs, or waits ahead of it.
-func (s *State) judgeSingleton(r *record) verdict {
-	own := r.Ref().ID
-	for _, other := range s.jobs {
-		if id := other.Ref().ID; id != own && !other.settled() && (id < own || other.State != api.Pending) && other.nameKey() == r.nameKey() {
-			return unmet
-		}
-	}
-	return met
 }

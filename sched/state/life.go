@@ -39,7 +39,7 @@ func (s *State) markEligible(r *record) {
 	switch {
 	case r.State != api.Pending:
 	case !r.ready():
-		r.Eligible = 0
+		r.Eligible, r.Overtaken = 0, 0
 	case r.Eligible == 0 || r.Eligible > s.now || r.Spec.Begin > s.now:
 		r.Eligible = max(s.now, r.Spec.Begin)
 	}
@@ -48,6 +48,7 @@ func (s *State) markEligible(r *record) {
 // startAll carries out a plan, less the parts that commands ahead of it in the log have overtaken.
 func (s *State) startAll(starts []plan.Start) {
 	for _, start := range starts {
+		s.noteOvertaken(start.Overtakes)
 		r := s.jobs[start.Job.ID]
 		if r == nil || !r.ready() || r.Spec.Begin > s.now || !slices.Contains(r.Spec.Partitions, start.Partition) || !s.hasRoom(r, start.Shares) {
 			continue
@@ -55,19 +56,28 @@ func (s *State) startAll(starts []plan.Start) {
 		if slices.ContainsFunc(start.Shares, func(share api.Share) bool { return !s.nodes[share.Node].inService() }) {
 			continue
 		}
+		r.Overtaken = 0 // the tasks that go on waiting start afresh
 		if r = s.narrow(r, start.Job); r == nil {
 			continue
 		}
 		s.change(r, func() {
 			r.State, r.Started, r.Lost, r.SystemComment = api.Running, s.now, nil, ""
 			r.Partition, r.TimeLimit, r.Shares = start.Partition, start.TimeLimit, start.Shares
-			r.Busy = r.Nodes()
+			r.Busy, r.Points, r.Priority = r.Nodes(), start.Points, r.Priority+start.Points.Sum()
 		})
 		if a := s.arrays[r.Array.ID]; a != nil {
 			a.Started = a.Started.Union(r.Array.Tasks)
 		}
 		s.tellOnce(r, Began)
 		s.notifyDependents(r)
+	}
+}
+
+func (s *State) noteOvertaken(ids []api.JobID) {
+	for _, id := range ids {
+		if r := s.jobs[id]; r != nil && r.ready() && r.Overtaken == 0 {
+			r.Overtaken = s.now
+		}
 	}
 }
 
@@ -162,6 +172,10 @@ func (s *State) endAsReported(r *record, node string, end *api.End) {
 		s.misplace(r, node, end.Detail)
 		return
 	}
+	if r.cutShort(end) {
+		s.makeWay(r)
+		return
+	}
 	if end.Cause == api.Evicted {
 		s.end(r, api.Preempted, func() { r.SystemComment, r.Again = end.Detail, r.requeueable() })
 		return
@@ -243,6 +257,7 @@ func (s *State) settle(r *record) {
 		}
 	}
 	s.effects.History = append(s.effects.History, r.Job)
+	s.judge(s.now).Charge(&r.Job)
 	if r.Again {
 		s.tellOfEnd(r)
 		s.restart(r)
@@ -270,7 +285,7 @@ func (s *State) restart(r *record) {
 		old := r.Job
 		r.Again, r.Job = false, api.Job{
 			ID: old.ID, User: old.User, Spec: old.Spec, Array: old.Array, Forecast: old.Forecast,
-			Hold: old.Hold, Priority: old.Priority, TimeLimit: old.TimeLimit, SystemComment: old.SystemComment,
+			Hold: old.Hold, Priority: old.Priority - old.Points.Sum(), Pinned: old.Pinned, TimeLimit: old.TimeLimit, SystemComment: old.SystemComment,
 			State: api.Pending, Restarts: old.Restarts + 1, Submitted: s.now,
 		}
 		s.markEligible(r)

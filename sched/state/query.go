@@ -30,14 +30,14 @@ func (s *State) Jobs(q *api.JobQuery, caller api.User, now api.Time, waits Waits
 	if len(q.Jobs) == 1 && s.jobs[q.Jobs[0].ID] == nil && s.arrays[q.Jobs[0].ID] == nil {
 		return nil, api.UnknownJob()
 	}
-	m, p := newMatcher(&q.Filter, caller), newPicker(q.Jobs)
+	m, p, judge := newMatcher(&q.Filter, caller), newPicker(q.Jobs), s.judge(now)
 	var jobs []api.Job
 	for _, r := range s.candidates(q.Jobs) {
 		if !m.matches(&r.Job) {
 			continue
 		}
 		if job := r.view(now, waits); p.pick(&job) {
-			jobs = append(jobs, shown(job, caller, q.Steps))
+			jobs = append(jobs, shown(withPoints(job, judge), caller, q.Steps))
 		}
 	}
 	sortJobs(jobs)
@@ -46,9 +46,10 @@ func (s *State) Jobs(q *api.JobQuery, caller api.User, now api.Time, waits Waits
 
 // Unsettled lists the jobs that are not yet in the history: those that refs name, or all.
 func (s *State) Unsettled(refs []api.Ref, now api.Time, waits Waits) (jobs []api.Job) {
+	judge := s.judge(now)
 	for _, r := range s.candidates(refs) {
 		if !r.settled() {
-			jobs = append(jobs, r.view(now, waits))
+			jobs = append(jobs, withPoints(r.view(now, waits), judge))
 		}
 	}
 	return jobs

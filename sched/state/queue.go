@@ -12,29 +12,32 @@ import (
 
 // classKey holds all that the planner looks at in a waiting job.
 type classKey struct {
-	need            api.Need
-	user, userNode  string
-	account, qos    string
-	partitions      string
-	limit, least    time.Duration
-	begin, deadline api.Time
-	array           api.JobID
-	sight           sightKey
+	need                api.Need
+	user, userNode      string
+	account, qos        string
+	partitions          string
+	limit, least        time.Duration
+	begin, deadline     api.Time
+	array               api.JobID
+	pinned, interactive bool
+	sight               sightKey
 }
 
 func classOf(r *record) classKey {
 	key := classKey{
-		need:       r.Spec.Need,
-		user:       r.User.Name,
-		account:    r.Spec.Account,
-		qos:        r.Spec.QOS,
-		partitions: strings.Join(r.Spec.Partitions, ","),
-		limit:      r.Spec.TimeLimit,
-		least:      r.Spec.TimeMin,
-		begin:      r.Spec.Begin,
-		deadline:   r.Spec.Deadline,
-		array:      r.Array.ID,
-		sight:      sightKeyOf(r.Spec),
+		need:        r.Spec.Need,
+		user:        r.User.Name,
+		account:     r.Spec.Account,
+		qos:         r.Spec.QOS,
+		partitions:  strings.Join(r.Spec.Partitions, ","),
+		limit:       r.Spec.TimeLimit,
+		least:       r.Spec.TimeMin,
+		begin:       r.Spec.Begin,
+		deadline:    r.Spec.Deadline,
+		array:       r.Array.ID,
+		pinned:      r.Pinned,
+		interactive: r.Spec.Interactive,
+		sight:       sightKeyOf(r.Spec),
 	}
 	if r.User.Local {
 		key.userNode = r.User.Node
@@ -58,8 +61,7 @@ func (s *State) enqueue(r *record) {
 		s.classes[key] = &plan.Class{Demand: demand}
 	}
 	r.class = s.classes[key]
-	at, _ := slices.BinarySearchFunc(r.class.Jobs, &r.Job, plan.Compare)
-	r.class.Jobs = slices.Insert(r.class.Jobs, at, &r.Job)
+	r.class.Jobs = insertSorted(r.class.Jobs, &r.Job, plan.Compare)
 }
 
 func (s *State) dequeue(r *record) {
@@ -67,22 +69,32 @@ func (s *State) dequeue(r *record) {
 	if r.class = nil; class == nil {
 		return
 	}
-	if at, _ := slices.BinarySearchFunc(class.Jobs, &r.Job, plan.Compare); at == 0 {
-		class.Jobs[0], class.Jobs = nil, class.Jobs[1:] // the usual case, without moving the rest
-	} else {
-		class.Jobs = slices.Delete(class.Jobs, at, at+1)
-	}
-	if len(class.Jobs) == 0 {
+	if class.Jobs = removeSorted(class.Jobs, &r.Job, plan.Compare); len(class.Jobs) == 0 {
 		delete(s.classes, classOf(r))
 	}
 }
 
-// Plan runs the planner. Responding says which nodes the scheduler can reach.
-func (s *State) Plan(now api.Time, responding func(node string) bool) plan.Result {
-	if len(s.classes) == 0 {
-		return plan.Result{}
+func insertSorted[T any](list []*T, item *T, compare func(a, b *T) int) []*T {
+	at, _ := slices.BinarySearchFunc(list, item, compare)
+	return slices.Insert(list, at, item)
+}
+
+func removeSorted[T any](list []*T, item *T, compare func(a, b *T) int) []*T {
+	at, _ := slices.BinarySearchFunc(list, item, compare)
+	if at == 0 { // the usual case, without moving the rest
+		list[0] = nil
+		return list[1:]
 	}
-	return plan.Plan(s.busySite(responding), s.queue(), now)
+	return slices.Delete(list, at, at+1)
+}
+
+// Plan runs the planner. Responding says which nodes the scheduler can reach.
+func (s *State) Plan(now api.Time, responding func(node string) bool) (result plan.Result) {
+	if len(s.classes) > 0 {
+		result = plan.Plan(s.busySite(responding), s.queue(), now)
+	}
+	s.endGraceTimes(&result, now)
+	return result
 }
 
 // queue lists the classes, each with the room that its array's throttle leaves.

@@ -64,7 +64,7 @@ func (s *simulation) reattach(name, bootID string, reports ...api.Report) {
 }
 
 func (s *simulation) request(user api.User) Request {
-	return Request{User: user, Now: s.now, Past: func(api.Ref) (bool, bool) { return false, false }}
+	return Request{User: user, Now: s.now, Past: func(api.Ref) (bool, bool, error) { return false, false, nil }}
 }
 
 func (s *simulation) sbatch(user api.User, sub api.Submission) (api.JobID, error) {
@@ -163,7 +163,7 @@ func dump(t *testing.T, s *State) string {
 		classes = append(classes, ids)
 	}
 	slices.Sort(classes)
-	return fmt.Sprintf("%x\n%v\n%v %v %d %d %d", saved.Bytes(), classes, s.queued, s.licenses, len(s.running), len(s.dependents), len(s.singletons))
+	return fmt.Sprintf("%x\n%v\n%v %v %d %d %d", saved.Bytes(), classes, s.queued, s.licenses, len(s.running), len(s.dependents), len(s.namesakes))
 }
 
 // restartTwin passes the twin through a snapshot.

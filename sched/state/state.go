@@ -23,12 +23,14 @@ import (
 	"sitebox/internal/book"
 	"sitebox/internal/wire"
 	"sitebox/sched/plan"
+	"sitebox/sched/policy"
 )
 
 // State is not safe for use while Apply runs. Its other methods only read.
 type State struct {
 	core
 
+	ledger policy.Ledger
 	nodes  map[string]*node
 	jobs   map[api.JobID]*record
 	arrays map[api.JobID]*array
@@ -36,10 +38,11 @@ type State struct {
 	// The rest follows from the above, and is kept by index and unindex.
 	nodeOrder  []*node
 	classes    map[classKey]*plan.Class
-	dependents index[api.JobID]
-	singletons index[nameKey]
-	queued     map[string]int // unsettled records, by user
-	licenses   map[string]int // in use
+	dependents index
+	namesakes  map[nameKey]*namesakes
+	tasks      map[policy.Queued]int // unsettled
+	queued     map[string]int        // unsettled records, by user
+	licenses   map[string]int        // in use
 	running    map[api.JobID]*record
 	answers    map[string]Answer
 
@@ -101,8 +104,10 @@ func New() *State {
 		jobs:       map[api.JobID]*record{},
 		arrays:     map[api.JobID]*array{},
 		classes:    map[classKey]*plan.Class{},
-		dependents: index[api.JobID]{},
-		singletons: index[nameKey]{},
+		dependents: index{},
+		namesakes:  map[nameKey]*namesakes{},
+		tasks:      map[policy.Queued]int{},
+		ledger:     policy.Ledger{},
 		queued:     map[string]int{},
 		licenses:   map[string]int{},
 		running:    map[api.JobID]*record{},
@@ -131,7 +136,7 @@ func (s *State) index(r *record) {
 	s.jobs[r.ID] = r
 	s.tally(r, +1)
 	s.enqueue(r)
-	s.watch(r, index[api.JobID].add, index[nameKey].add)
+	s.watch(r, index.add)
 	if len(r.Busy) > 0 {
 		s.running[r.ID] = r
 	}
@@ -148,7 +153,7 @@ func (s *State) unindex(r *record) {
 	delete(s.jobs, r.ID)
 	s.tally(r, -1)
 	s.dequeue(r)
-	s.watch(r, index[api.JobID].remove, index[nameKey].remove)
+	s.watch(r, index.remove)
 	delete(s.running, r.ID)
 	for _, name := range r.Busy {
 		delete(s.nodes[name].jobs, r.ID)
@@ -165,6 +170,8 @@ func (s *State) tally(r *record, sign int) {
 		return
 	}
 	count(s.queued, r.User.Name, sign)
+	count(s.tasks, policy.QueuedOf(&r.Job), sign*policy.Tasks(&r.Job))
+	s.tallyName(r, sign)
 	a := s.arrays[r.Array.ID]
 	if a != nil {
 		a.live += sign
@@ -185,23 +192,23 @@ func (r *record) licenses() map[string]int {
 	return counts
 }
 
-func count(counts map[string]int, key string, more int) {
+func count[K comparable](counts map[K]int, key K, more int) {
 	if counts[key] += more; counts[key] == 0 {
 		delete(counts, key)
 	}
 }
 
-// index finds jobs by a key.
-type index[K comparable] map[K]map[api.JobID]*record
+// index finds jobs by the id of another.
+type index map[api.JobID]map[api.JobID]*record
 
-func (x index[K]) add(key K, r *record) {
+func (x index) add(key api.JobID, r *record) {
 	if x[key] == nil {
 		x[key] = map[api.JobID]*record{}
 	}
 	x[key][r.ID] = r
 }
 
-func (x index[K]) remove(key K, r *record) {
+func (x index) remove(key api.JobID, r *record) {
 	if delete(x[key], r.ID); len(x[key]) == 0 {
 		delete(x, key)
 	}

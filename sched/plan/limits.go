@@ -18,10 +18,7 @@ func (p *pass) permitted(t *turn) (asks []policy.Ask, refusal *policy.Refusal) {
 		}
 		ask := policy.Ask{Job: job, Partition: name, Limit: job.TimeLimit, Licenses: t.class.Demand.Licenses}
 		if part := p.site.partition(name); part != nil {
-			ask.Limit = TimeLimit(job.Spec, part.Partition)
-		}
-		if job.Spec.Deadline != 0 {
-			ask.Limit = min(ask.Limit, job.Spec.Deadline.Sub(p.now))
+			ask.Limit = p.shorten(job.Spec, TimeLimit(job.Spec, part.Partition))
 		}
 		var why *policy.Refusal
 		if ask.Limit, why = p.judge.Allow(ask); why == nil {

@@ -153,12 +153,12 @@ type Result struct {
 // would idle the machines while a large job waits. So each blocked job, in turn,
 // books the earliest time at which the running jobs' limits leave it room, and a
 // later job starts only if it fits around every booking for its whole limit.
-func Plan(site *Site, queues []Queue, now api.Time) Result { return run(site, queues, now).Result }
+func Plan(site *Site, queues []Queue, now api.Time) Result { return run(site, queues, now, nil).Result }
 
 // Trial says when and where one more job would start, if it took its turn among those that wait now.
 func Trial(site *Site, queues []Queue, class *Class, now api.Time) Wait {
 	job, queue := class.Jobs[0], Queue{Class: class, Room: 1}
-	p := run(site, append(slices.Clip(queues), queue), now)
+	p := run(site, append(slices.Clip(queues), queue), now, nil)
 	if i := slices.IndexFunc(p.Starts, func(s Start) bool { return s.Job.ID == job.ID }); i >= 0 {
 		return Wait{First: job.ID, Start: now, Where: (&api.Job{Shares: p.Starts[i].Shares}).Nodes(), Partition: p.Starts[i].Partition}
 	}
@@ -172,14 +172,15 @@ func Trial(site *Site, queues []Queue, class *Class, now api.Time) Wait {
 	return wait
 }
 
-func run(site *Site, queues []Queue, now api.Time) *pass {
+// run makes a pass, or as much of one as comes before the first turn of a class.
+func run(site *Site, queues []Queue, now api.Time, before *Class) *pass {
 	p := &pass{
 		site: site, now: now, calendar: newCalendar(site, now), judge: policy.NewJudge(site.Policy, now),
 		contested: make([]bool, len(site.Nodes)), noticed: map[*api.Job]*api.Preemption{},
 	}
 	p.Waits = make(map[*Class]Wait, len(queues))
 	line := p.newLine(queues)
-	for t := line.first(); t != nil && len(p.Starts) < maxStarts; t = line.first() {
+	for t := line.first(); t != nil && t.class != before && len(p.Starts) < maxStarts; t = line.first() {
 		if p.try(t) {
 			line.served()
 		} else {
@@ -224,6 +225,7 @@ func (p *pass) try(t *turn) (served bool) {
 			return true
 		}
 	}
+	p.qualify(t, &wait)
 	// A class may have several turns. The first speaks for it, unless a later one books an earlier start.
 	if old, told := p.Waits[t.class]; !told || wait.Where != nil && (old.Where == nil || wait.Start < old.Start) {
 		p.Waits[t.class] = wait

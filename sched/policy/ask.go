@@ -67,17 +67,26 @@ func amountIn(share *api.Share, resource string) int64 {
 	return api.Use{CPUs: int64(share.CPUs.Len()), Memory: share.Memory, Nodes: 1, GPUs: int64(share.GPUs.Len())}.Of(resource)
 }
 
+// sharers is how many shares of a GPU cost as much as a whole one.
+const sharers = 4
+
 // rate returns what a job that has been placed uses in each millisecond.
 func (a Ask) rate(weights settings.Priority) api.Use {
 	r := api.Use{Jobs: 1, Nodes: int64(len(a.Shares))}
+	var gpuCost int64
 	for i := range a.Shares {
 		s := &a.Shares[i]
+		if s.GPUMemory > 0 {
+			gpuCost += int64(weights.GPUCost+sharers-1) / sharers
+		} else {
+			gpuCost += int64(weights.GPUCost * s.GPUs.Len())
+		}
 		r.CPUs, r.Memory, r.GPUs = r.CPUs+int64(s.CPUs.Len()), r.Memory+s.Memory, r.GPUs+int64(s.GPUs.Len())
 	}
 	if r.Cost = r.CPUs; weights.MemoryUnit > 0 {
 		r.Cost = max(r.Cost, r.Memory/int64(weights.MemoryUnit))
 	}
-	r.Cost += r.GPUs * int64(weights.GPUCost)
+	r.Cost += gpuCost
 	return r
 }
 

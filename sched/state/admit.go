@@ -76,11 +76,15 @@ func (s *State) Admit(sub *api.Submission, req Request) (*Submission, []string, 
 	if err := s.vet(job, &spec, req.Now); err != nil {
 		return nil, nil, err
 	}
+	unwelcome, err := s.admitSight(job)
+	if err != nil {
+		return nil, nil, err
+	}
 	warnings, err := s.checkLimits(job, nil, req.Now)
 	if err != nil {
 		return nil, nil, err
 	}
-	return admitted, slices.Concat(notices, warnings, s.advice(job)), nil
+	return admitted, slices.Concat(notices, unwelcome, warnings, s.advice(job)), nil
 }
 
 func (s *State) checkSize(sub *api.Submission, blobs *Submission, user api.User) error {
@@ -134,6 +138,9 @@ func (s *State) parseArray(text string) (api.Array, error) {
 func (s *State) admitPartitions(spec *api.Spec, req Request) error {
 	config := &s.Config.Settings
 	if len(spec.Partitions) == 0 {
+		spec.Partitions = s.reservedPartition(spec)
+	}
+	if len(spec.Partitions) == 0 {
 		p := config.DefaultPartition()
 		if p == nil {
 			return invalid("No partition specified or system default partition", "name one with --partition: `sinfo` lists them")
@@ -183,6 +190,9 @@ func (s *State) vet(job *api.Job, spec *api.Spec, now api.Time) error {
 		return invalid(badTimeLimit, "the job could not end by its --deadline")
 	case spec.Need.MemoryPer == api.PerGPU && max(spec.Need.GPUs, spec.Need.GPUsPerNode, spec.Need.GPUsPerTask) == 0:
 		return invalid("Invalid generic resource (gres) specification", "--mem-per-gpu needs GPUs: ask for some, or use --mem")
+	}
+	if err := s.admitToReservation(job.User, spec, now); err != nil {
+		return err
 	}
 	demand, err := plan.NewDemand(spec.Need, job.User)
 	if err != nil {

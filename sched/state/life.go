@@ -53,7 +53,7 @@ func (s *State) startAll(starts []plan.Start) {
 		if r == nil || !r.ready() || r.Spec.Begin > s.now || !slices.Contains(r.Spec.Partitions, start.Partition) || !s.hasRoom(r, start.Shares) {
 			continue
 		}
-		if slices.ContainsFunc(start.Shares, func(share api.Share) bool { return !s.nodes[share.Node].inService() }) {
+		if slices.ContainsFunc(start.Shares, func(share api.Share) bool { return !s.nodes[share.Node].lends(&r.Spec.Need, &share) }) {
 			continue
 		}
 		r.Overtaken = 0 // the tasks that go on waiting start afresh
@@ -87,12 +87,7 @@ func (s *State) hasRoom(r *record, shares []api.Share) bool {
 		return false
 	}
 	for _, share := range shares {
-		n := s.nodes[share.Node]
-		if n == nil {
-			return false
-		}
-		used := n.used()
-		if len(used.CPUs.Intersect(share.CPUs)) > 0 || len(used.GPUs.Intersect(share.GPUs)) > 0 || used.Memory+share.Memory > n.Hardware.Memory {
+		if n := s.nodes[share.Node]; n == nil || !n.hasRoom(&r.Spec.Need, &share) {
 			return false
 		}
 	}
@@ -102,17 +97,6 @@ func (s *State) hasRoom(r *record, shares []api.Share) bool {
 		}
 	}
 	return true
-}
-
-// used sums what jobs hold on the node.
-func (n *node) used() (sum api.Share) {
-	for _, r := range n.jobs {
-		share, _ := r.ShareOn(n.Name)
-		sum.CPUs, sum.GPUs = append(sum.CPUs, share.CPUs...), append(sum.GPUs, share.GPUs...)
-		sum.Memory += share.Memory
-	}
-	sum.CPUs, sum.GPUs = sum.CPUs.Union(nil), sum.GPUs.Union(nil)
-	return sum
 }
 
 func (s *State) missDeadlines(ids []api.JobID) {

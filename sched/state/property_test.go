@@ -72,9 +72,9 @@ func checkHoldings(s *simulation) {
 			share, _ := r.ShareOn(n.Name)
 			cpus, gpus = cpus+share.CPUs.Len(), gpus+share.GPUs.Len()
 		}
-		used := n.used()
-		if used.CPUs.Len() != cpus || used.GPUs.Len() != gpus || used.Memory > n.Hardware.Memory ||
-			cpus > 0 && used.CPUs.Max() >= n.Hardware.CPUs() || gpus > 0 && used.GPUs.Max() >= len(n.Hardware.GPUs) {
+		used := n.occupancy()
+		if used.cpus.Len() != cpus || used.gpus.Len() != gpus || used.memory > n.Hardware.Memory ||
+			cpus > 0 && used.cpus.Max() >= n.Hardware.CPUs() || gpus > 0 && used.gpus.Max() >= len(n.Hardware.GPUs) {
 			s.t.Fatalf("%s is overbooked: %+v", n.Name, used)
 		}
 	}

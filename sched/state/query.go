@@ -154,21 +154,9 @@ func (s *State) Site(now api.Time) api.SiteInfo {
 		info.Waiting += a.All.Len() - ended.Len() - a.live
 	}
 	for _, n := range s.nodeOrder {
-		used := n.used()
-		status := api.NodeStatus{Node: n.Node, UsedCPUs: used.CPUs, UsedMemory: used.Memory, UsedGPUs: used.GPUs}
-		for _, r := range n.jobs {
-			status.Completing = status.Completing || !r.active()
-		}
-		status.Down, status.Drain = n.Down || n.LostAt != 0, n.Drain || n.Fault != ""
-		switch {
-		case n.Reason != "":
-		case n.LostAt != 0:
-			status.Reason, status.ReasonBy, status.ReasonAt = "Not responding", s.Owner, n.LostAt
-		case n.Fault != "":
-			status.Reason, status.ReasonBy, status.ReasonAt = n.Fault, s.Owner, n.FaultAt
-		}
-		info.Nodes = append(info.Nodes, status)
+		info.Nodes = append(info.Nodes, s.status(n))
 	}
+	info.Reservations = s.reservations(now)
 	for _, p := range s.Config.Settings.Partitions {
 		for _, i := range s.members(&p) {
 			info.Nodes[i].Partitions = append(info.Nodes[i].Partitions, p.Name)

@@ -23,6 +23,7 @@ import (
 	"sitebox/cli/site"
 	"sitebox/cli/squeue"
 	"sitebox/cli/ssh"
+	"sitebox/cli/stage"
 	"sitebox/cli/user"
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
@@ -31,9 +32,11 @@ import (
 	"sitebox/modules"
 	"sitebox/node"
 	"sitebox/node/demo"
+	"sitebox/node/deputy"
 	"sitebox/node/doctor"
 	"sitebox/node/fabric"
 	"sitebox/node/gpu/driver"
+	"sitebox/node/gpu/inspect"
 	"sitebox/node/step"
 )
 
@@ -84,7 +87,9 @@ func verbs() []command {
 		{"module", "add software to the cluster's catalogue, or take it out", modules.Manage},
 		{"user", "make accounts on every node, or lock them", user.Main},
 		{"scratch", "show what users keep in $SCRATCH, or clear it", scratch.Main},
+		{"stage", "show the files that are on their way to or from jobs", stage.Main},
 		{"ssh", "log in to a running job", ssh.Main},
+		{"gpus", "list or check this machine's GPUs", inspect.Main},
 		{"pause", "keep jobs off this machine, for its owner", owner.Pause},
 		{"resume", "lend this machine again", owner.Resume},
 		{"start", "start this machine's agent in the background", setup.Start},
@@ -103,6 +108,7 @@ func verbs() []command {
 		{"help", "explain a command", help},
 		{driver.Verb, "", driver.Main},
 		{step.Verb, "", step.Main},
+		{deputy.Verb, "", deputy.Main},
 		{fabric.RankVerb, "", fabric.Rank},
 		{ssh.HelperVerb, "", ssh.Helper},
 	}

@@ -27,7 +27,6 @@ import (
 	"sitebox/node/home"
 	"sitebox/node/owner"
 	"sitebox/node/runner"
-	"sitebox/node/service"
 	"sitebox/sched"
 )
 
@@ -45,14 +44,15 @@ type agent struct {
 	name string
 	log  *slog.Logger
 
-	mesh   *gossip.Mesh
-	peers  *sched.Peers
-	seat   *sched.Seat
-	router *sched.Router
-	runner *runner.Runner
-	house  household
-	gpus   *gpu.Watch
-	host   *owner.Host
+	mesh     *gossip.Mesh
+	peers    *sched.Peers
+	seat     *sched.Seat
+	router   *sched.Router
+	runner   *runner.Runner
+	house    household
+	carriage carriage
+	gpus     *gpu.Watch
+	host     *owner.Host
 
 	// resurvey asks for a look at the machine now, described says that it has changed, and moved that the charter has.
 	resurvey, described notify.Bell
@@ -86,6 +86,9 @@ func runAgent(ctx context.Context, h home.Home, commands []string, log *slog.Log
 	defer os.Remove(h.PIDFile())
 	if a.description, err = a.describe(); err != nil {
 		return fmt.Errorf("look at the hardware: %w", err)
+	}
+	if err := a.openMachine(); err != nil {
+		return err
 	}
 	return a.serve(ctx)
 }
@@ -126,6 +129,10 @@ func (a *agent) serve(stop context.Context) (err error) {
 	a.seat.Handle(cluster)
 	api.Read.Handle(cluster, a.readings)
 	a.router = &sched.Router{Seat: a.seat, Local: cluster, Trouble: a.trouble}
+	if a.carriage, err = a.openCarriage(a.router); err != nil {
+		return err
+	}
+	defer a.carriage.close()
 	if a.runner, err = a.openRunner(a.peers, a.router); err != nil {
 		return err
 	}
@@ -136,6 +143,7 @@ func (a *agent) serve(stop context.Context) (err error) {
 		return err
 	}
 	a.runner.Handle(socket.mux, cluster)
+	a.carriage.handle(socket.mux, cluster)
 	a.handleUpkeep(socket.mux, a.handOver)
 	page := a.openPage(socket.mux, cluster)
 	defer page.server.Close()
@@ -149,6 +157,7 @@ func (a *agent) serve(stop context.Context) (err error) {
 	loops.Go(func() {
 		wire.Serve(ctx, a.mesh.Listen(sched.Calls), func(net.Conn) (wire.Handler, func()) { return cluster.Answer, nil })
 	})
+	a.watchMachine(ctx, &loops, socket.mux)
 	for _, loop := range []func(context.Context){socket.serve, a.keepSession, a.keepBeacon, a.keepSurveying, a.house.keep} {
 		loops.Go(func() { loop(ctx) })
 	}
@@ -169,8 +178,8 @@ func (a *agent) openRunner(peers runner.Peers, scheduler wire.Caller) (r *runner
 		return nil, err
 	}
 	return runner.Open(runner.Config{
-		Aides: a.house.around(), // other aides go between the brackets
-		Dir:   a.home.Dir, Node: a.name, Scratch: a.scratch(), Peers: peers, Scheduler: scheduler, Log: a.log, Close: a.setClosure,
+		Aides: a.house.around(a.greeter(), a.carriage.aide()), GPUs: a.latestGPUs,
+		Dir: a.home.Dir, Node: a.name, Scratch: a.scratch(), Peers: peers, Scheduler: scheduler, Log: a.log, Close: a.setClosure,
 		Members: func() (names []string) {
 			for _, peer := range a.currentCharter().Roster.Peers {
 				names = append(names, peer.Name)
@@ -181,84 +190,6 @@ func (a *agent) openRunner(peers runner.Peers, scheduler wire.Caller) (r *runner
 			return modules.Prepare(a.home.Dir, script, argv, env)
 		},
 	})
-}
-
-// leave passes on what others can take over. If the machine is going down, the jobs are ended first, so that they are requeued.
-func (a *agent) leave() {
-	a.log.Info("the agent is stopping")
-	if service.MachineStopping() {
-		ctx, cancel := context.WithTimeout(context.Background(), a.currentCharter().Settings.KillWait.Std())
-		a.runner.Evacuate(ctx)
-		cancel()
-	}
-	a.handOver(true)
-}
-
-// handOver asks for the node's vote and leadership to be passed on, and waits a while for that. With false, it takes the request back.
-func (a *agent) handOver(leaving bool) {
-	a.mu.Lock()
-	a.leaving = leaving
-	a.mu.Unlock()
-	a.moved.Changed()
-	limit := time.After(handOverLimit)
-	for leaving {
-		seat, mesh, moved := a.seat.Changed(), a.mesh.Changed(), a.moved.Next()
-		if !a.replaceable() {
-			return
-		}
-		select {
-		case <-seat:
-		case <-mesh:
-		case <-moved:
-		case <-limit:
-			return
-		}
-	}
-}
-
-// replaceable reports whether this node has a vote or leadership that another could take now.
-// An even number of voters means that one has, but that the change still needs this node's vote to commit.
-func (a *agent) replaceable() bool {
-	standing := a.seat.Standing()
-	var votes, spare, heir bool
-	for _, m := range a.members() {
-		info, _ := a.mesh.Member(m.Name)
-		if m.Name == a.name {
-			votes = m.Voter
-		} else if m.Alive && !m.SubmitOnly && !api.ReadBeacon(info.Meta).Leaving {
-			spare, heir = spare || !m.Voter, heir || m.Voter
-		}
-	}
-	pinned := len(a.currentCharter().Settings.PinnedVoters) > 0
-	return standing.Leader == a.name && heir || votes && !pinned && (spare || heir && len(standing.Voters)%2 == 0)
-}
-
-// keepBeacon keeps what gossip says of this node true.
-func (a *agent) keepBeacon(ctx context.Context) {
-	var last api.Beacon
-	for {
-		seat, moved := a.seat.Changed(), a.moved.Next()
-		standing := a.seat.Standing()
-		a.mu.Lock()
-		beacon := api.Beacon{
-			Version: version.Number, Kinds: sched.Kinds(), Epoch: a.charter.Epoch, Load: a.load,
-			Replica: standing.Replica, Leaving: a.leaving || standing.Trouble != "",
-		}
-		a.mu.Unlock()
-		if standing.Leading {
-			beacon.Leads = standing.Term
-		}
-		if beacon != last {
-			a.mesh.SetMeta(wire.Marshal(beacon))
-			last = beacon
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-seat:
-		case <-moved:
-		}
-	}
 }
 
 func (a *agent) currentCharter() api.Charter {

@@ -47,5 +47,7 @@ func (a *agent) setClosure(c api.Closure) {
 }
 
 func (a *agent) readings(context.Context, wire.Request, wire.None) (api.Readings, error) {
-	return api.Readings{Description: a.currentDescription(), Now: api.At(clock.Now()), Load: probe.Load()}, nil
+	r := a.gpuReadings()
+	r.Now, r.Load = api.At(clock.Now()), probe.Load()
+	return r, nil
 }

@@ -45,6 +45,8 @@ type Command struct {
 	Report  *Reports        `cbor:"23,keyasint,omitempty"`
 	Control *api.JobControl `cbor:"24,keyasint,omitempty"`
 	Amend   *Amendments     `cbor:"25,keyasint,omitempty"`
+	// Sightings say anew which nodes have what waiting jobs need.
+	Sightings []Sighting `cbor:"70,keyasint,omitempty"`
 
 	Dismiss *Dismissal `cbor:"83,keyasint,omitempty"`
 	// Audit has every replica note the digest of its state.
@@ -148,6 +150,8 @@ func (s *State) apply(c *Command) *wire.Error {
 		s.report(c.Report)
 	case c.Control != nil:
 		s.control(c.Control, c.User)
+	case c.Sightings != nil:
+		s.sight(c.Sightings)
 	case c.Amend != nil:
 		s.amend(c.Amend, c.User)
 	case c.Post != nil:

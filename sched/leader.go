@@ -88,6 +88,9 @@ const commitLimit = time.Minute
 func (l *leader) commit(c state.Command) (*state.Effects, error) {
 	c.Version, c.Now = state.Version, now()
 	c.User.Groups = nil
+	if err := l.understood(&c); err != nil {
+		return nil, err
+	}
 	future := l.raft.Apply(wire.Marshal(c), 0)
 	ctx, cancel := context.WithTimeout(l.ctx, commitLimit)
 	defer cancel()

@@ -43,7 +43,7 @@ func (s *srun) needWithin(l *launch, program string) (api.StepNeed, error) {
 		return api.StepNeed{}, fmt.Errorf("Only allocated %d nodes asked for %d", len(l.job.Shares), asked.MinNodes)
 	}
 	need, err := s.distribution(asked)
-	need.Relative, need.NoGPUs = s.relative, s.NoGres
+	need.Relative, need.NoGPUs, need.CPUFreq = s.relative, s.NoGres, s.Spec.CPUFreq
 	if s.launcher || isLauncher(program) { // each daemon starts all of its node's ranks
 		need.Overlap, need.Need.CPUsPerTask = true, 0
 		return need, err

@@ -8,6 +8,7 @@ import (
 	"sitebox/cli/console"
 	"sitebox/cli/jobopt"
 	"sitebox/internal/api"
+	"sitebox/internal/binding"
 	"sitebox/internal/getopt"
 )
 
@@ -26,7 +27,7 @@ type srun struct {
 	broadcast              *string
 	prolog, epilog         string
 	taskProlog, taskEpilog string
-	mpi                    string
+	mpi, cpuBind           string
 }
 
 // stepOptions are those that govern a step while it runs.
@@ -63,6 +64,7 @@ func (s *srun) placeOptions() []getopt.Option {
 		getopt.New("--whole", "take all the job's CPUs on the step's nodes, even with -c", getopt.Flag(&s.whole)).Env("SLURM_WHOLE"),
 		getopt.New("--overlap", "share with the job's other steps, and wait for none", getopt.Flag(&s.overlap)).Env("SLURM_OVERLAP"),
 		getopt.New("--external-launcher", "for mpirun's daemons: overlap, with all that the job has on each node", getopt.Flag(&s.launcher)),
+		getopt.New("--cpu-bind --cpu_bind=[verbose,]TYPE", "bind each task to some of the step's CPUs: "+binding.CPUKinds, s.setCPUBind).Env("SLURM_CPU_BIND"),
 		getopt.New("-r --relative=N", "pass over the job's first N nodes", getopt.Int(&s.relative, 0)),
 		s.immediateOption("SLURM_IMMEDIATE"),
 		getopt.New("--multi-prog", "COMMAND is a file with a line for each set of ranks: 0-3,7 or *, and a command "+
@@ -120,10 +122,8 @@ func (s *srun) lifeOptions() []getopt.Option {
 }
 
 func otherOptions() []getopt.Option {
-	const binding = "tasks are not bound within what their job holds"
 	return append(copyOptions("--compress[=TYPE]", "--bcast-exclude=LIST"),
-		getopt.Ignore("--accel-bind=TYPE", binding),
-		getopt.Ignore("--cpu-bind --cpu_bind=TYPE", binding),
+		getopt.Ignore("--accel-bind=TYPE", "--gpu-bind=closest binds tasks to the GPUs near them"),
 		getopt.Ignore("--msg-timeout=SECONDS", "srun waits for as long as the job runs"),
 		getopt.Ignore("--resv-ports[=N]", "no MPI that is served needs ports kept for it"),
 		getopt.Ignore("--slurmd-debug=LEVEL", "a node's errors are always shown"),
@@ -152,6 +152,13 @@ func (s *srun) setMPI(value string) error {
 	}
 	s.mpi = kind
 	return nil
+}
+
+func (s *srun) setCPUBind(value string) (err error) {
+	if s.cpuBind = value; value != "help" {
+		_, err = binding.ParseCPUs(value)
+	}
+	return err
 }
 
 func mpiKinds() []string { return []string{api.MPINone, api.MPIPMI2, api.MPIPMIx} }

@@ -45,7 +45,22 @@ func (l *launch) run() (api.Exit, error) {
 	if err != nil {
 		return api.Exit{}, err
 	}
-	streams, err := l.openStreams()
+	var streams *streams
+	opened := make(chan error, 1)
+	go func() { // a FIFO waits for its other end, and nothing but a signal can cut that short
+		var err error
+		streams, err = l.openStreams()
+		opened <- err
+	}()
+	err = l.cmd.interruptibly(func(ctx context.Context) error {
+		select {
+		case err := <-opened:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+	l.forced = errors.Is(err, errInterrupted)
 	if err != nil {
 		return api.Exit{}, err
 	}
@@ -189,6 +204,9 @@ func describeRanks(ranks ranges.Set) string {
 func describeExit(e api.TaskExit) string {
 	if e.Exit.Signal == 0 {
 		return fmt.Sprint("Exited with exit code ", e.Exit.Code)
+	}
+	if e.Exit.Signal == api.OverMemorySignal {
+		return "Out Of Memory"
 	}
 	text := syscall.Signal(e.Exit.Signal).String()
 	if e.Core {

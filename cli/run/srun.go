@@ -14,6 +14,7 @@ import (
 	"sitebox/cli/console"
 	"sitebox/cli/jobopt"
 	"sitebox/internal/api"
+	"sitebox/internal/binding"
 	"sitebox/internal/hostlist"
 	"sitebox/internal/jobenv"
 )
@@ -70,6 +71,9 @@ func (s *srun) parse(args []string) ([]string, error) {
 		return nil, err
 	case s.mpi == "list":
 		s.c.Printf("MPI plugin types are...\n\t%s\n", strings.Join(mpiKinds(), "\n\t"))
+		return nil, console.Exit(0)
+	case s.cpuBind == "help":
+		s.c.Printf("--cpu-bind takes %s, after quiet or verbose and a comma if you like.\n", binding.CPUKinds)
 		return nil, console.Exit(0)
 	case len(argv) == 0 || argv[0] == "":
 		s.c.Sayf("fatal: No command given to execute.")
@@ -167,6 +171,10 @@ func (s *srun) describeTasks(l *launch, argv []string) error {
 		Context: api.Context{Env: jobenv.Set(env, s.Passed()...), Args: argv, Umask: jobenv.Umask(), Limits: s.Limits()},
 		Dir:     jobopt.Absolute(here, s.Spec.WorkDir), DirChosen: s.Spec.WorkDir != "",
 		Prolog: s.taskProlog, Epilog: s.taskEpilog, TimeLimit: s.Spec.TimeLimit, MPI: s.mpi,
+	}
+	if !s.launcher && !isLauncher(argv[0]) { // or else the daemon binds its own ranks
+		l.tasks.CPUBind, l.tasks.GPUBind = s.cpuBind, cmp.Or(s.Spec.GPUBind, l.job.Spec.GPUBind)
+		l.tasks.TasksPerSocket = cmp.Or(l.need.Need.TasksPerSocket, l.job.Spec.Need.TasksPerSocket)
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"slices"
+
 	"sitebox/internal/ranges"
 	"sitebox/internal/wire"
 )
@@ -75,7 +77,7 @@ type StepRequest struct {
 
 // StepNeed is what a step asks of its job. A zero field was not asked for.
 type StepNeed struct {
-	// Need has the sizes, Overcommit, Nodes and Exclude.
+	// Need has the sizes, ThreadsPerCore, Overcommit, Nodes and Exclude.
 	Need Need
 	// UsualTasksPerNode is inherited from the job, and gives way if it cannot be met.
 	UsualTasksPerNode int `cbor:",omitempty"`
@@ -86,6 +88,8 @@ type StepNeed struct {
 	// Overlap neither waits for other steps nor keeps them waiting.
 	Overlap bool `cbor:",omitempty"`
 	NoGPUs  bool `cbor:",omitempty"`
+	// CPUFreq is as typed after its option.
+	CPUFreq string `cbor:",omitempty"`
 
 	// Plane deals the ranks to the nodes that many at a time. Zero keeps each node's ranks together.
 	Plane int `cbor:",omitempty"`
@@ -100,8 +104,9 @@ type Layout struct {
 	Step  StepID
 	Parts []Part
 	// CPUsPerTask and GPUsPerTask are zero unless they were asked for.
-	CPUsPerTask int `cbor:",omitempty"`
-	GPUsPerTask int `cbor:",omitempty"`
+	CPUsPerTask int    `cbor:",omitempty"`
+	GPUsPerTask int    `cbor:",omitempty"`
+	CPUFreq     string `cbor:",omitempty"`
 	// Launcher is the address of srun's machine, filled in by its agent.
 	Launcher string `cbor:",omitempty"`
 }
@@ -131,4 +136,12 @@ func (l Layout) Nodes() []string {
 		names[i] = part.Node
 	}
 	return names
+}
+
+// Using returns the share with only so many threads of each core. Zero is all.
+func (s Share) Using(threads int) Share {
+	if 0 < threads && threads < s.Threads {
+		s.CPUs = ranges.Of(slices.DeleteFunc(slices.Collect(s.CPUs.All()), func(cpu int) bool { return cpu%s.Threads >= threads })...)
+	}
+	return s
 }

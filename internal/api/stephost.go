@@ -62,6 +62,10 @@ type Tasks struct {
 	// Terminal gives rank 0 one of that size for all three streams.
 	Terminal *Window `cbor:",omitempty"`
 
+	// CPUBind and GPUBind are as typed after their options.
+	CPUBind, GPUBind string `cbor:",omitempty"`
+	TasksPerSocket   int    `cbor:",omitempty"`
+
 	// Prolog and Epilog are programs to run before and after each task.
 	Prolog, Epilog string        `cbor:",omitempty"`
 	TimeLimit      time.Duration `cbor:",omitempty"`

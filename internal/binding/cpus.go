@@ -157,11 +157,3 @@ func Kernel(h api.Hardware, cpus ranges.Set) ranges.Set {
 	}
 	return pick(h.KernelCPUs, cpus)
 }
-
-// Usable returns the CPUs that are left if only so many threads of each core are used. Zero is all.
-func Usable(cpus ranges.Set, threadsPerCore, used int) ranges.Set {
-	if used <= 0 || used >= threadsPerCore {
-		return cpus
-	}
-	return ranges.Of(slices.DeleteFunc(slices.Collect(cpus.All()), func(cpu int) bool { return cpu%threadsPerCore >= used })...)
-}

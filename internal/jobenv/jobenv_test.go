@@ -38,7 +38,7 @@ func TestVariablesFollowTheRequest(t *testing.T) {
 		{api.Need{Tasks: 5}, "SLURM_NTASKS=5 SLURM_NPROCS=5 SLURM_TASKS_PER_NODE=2(x2),1"},
 		{api.Need{Memory: 0, MemoryPer: api.PerNode}, "SLURM_MEM_PER_NODE=0 SLURM_MEM_PER_CPU"},
 		{api.Need{GPUsPerNode: 2, GPUType: "a100"}, "SLURM_GPUS_PER_NODE=a100:2 SLURM_GPUS"},
-		{api.Need{GPUsPerNode: 2, GresSpelling: true}, "SLURM_GPUS_PER_NODE CUDA_VISIBLE_DEVICES=1,2,3"},
+		{api.Need{GPUsPerNode: 2, GresSpelling: true}, "SLURM_GPUS_PER_NODE SLURM_JOB_GPUS=1,2,3"},
 	} {
 		job := sample(c.need)
 		env := Set(Allocation(job, "lab"), OnNode(job.Shares[0])...)

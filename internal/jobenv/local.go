@@ -52,7 +52,7 @@ func (l Local) Apply(env []string) []string {
 func (l Local) WithoutGPUs(env []string) []string {
 	env = Unset(env, "CUDA_VISIBLE_DEVICES", "SLURM_GPUS_ON_NODE")
 	if l.HasGPUs {
-		return append(env, "CUDA_VISIBLE_DEVICES=")
+		return append(Unset(env, "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"), "CUDA_VISIBLE_DEVICES=")
 	}
 	return env
 }

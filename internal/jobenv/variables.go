@@ -40,6 +40,7 @@ func Allocation(j *api.Job, cluster string) []string {
 	v.AddIf(j.Spec.Account != "", j.Spec.Account, "SLURM_JOB_ACCOUNT")
 	v.AddIf(j.Spec.QOS != "", j.Spec.QOS, "SLURM_JOB_QOS")
 	v.AddIf(j.Spec.Need.Licenses != "", j.Spec.Need.Licenses, "SLURM_JOB_LICENSES")
+	v.AddIf(j.Spec.Need.Reservation != "", j.Spec.Need.Reservation, "SLURM_JOB_RESERVATION")
 	v.Add(j.Spec.SubmitDir, "SLURM_SUBMIT_DIR")
 	v.Add(j.Spec.SubmitHost, "SLURM_SUBMIT_HOST")
 	v.AddIf(j.Restarts > 0, j.Restarts, "SLURM_RESTART_COUNT")
@@ -66,7 +67,7 @@ func (v *Variables) addShape(j *api.Job) {
 	for _, share := range j.Shares {
 		room := share.Tasks
 		if !counted { // launchers read this as their number of slots
-			room = max(1, share.CPUs.Len()/max(1, need.CPUsPerTask))
+			room = max(1, share.Using(need.ThreadsPerCore).CPUs.Len()/max(1, need.CPUsPerTask))
 		}
 		cpus, tasks = append(cpus, share.CPUs.Len()), append(tasks, room)
 		total += room
@@ -99,7 +100,7 @@ func OnNode(share api.Share) []string {
 	v.Add("node", "SLURM_TOPOLOGY_ADDR_PATTERN")
 	v.Add(share.CPUs.Len(), "SLURM_CPUS_ON_NODE")
 	if len(share.GPUs) > 0 {
-		v.Add(List(share.GPUs), "SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES")
+		v.Add(List(share.GPUs), "SLURM_JOB_GPUS")
 		v.Add(share.GPUs.Len(), "SLURM_GPUS_ON_NODE")
 	}
 	return v

@@ -1,142 +1,213 @@
-// Package cgroup keeps all the processes of a job together, so that none outlives it.
+// Package cgroup keeps all the processes of a job together, so that none outlives it, and holds them to what it was given.
 //
-// Groups are made directly beneath the agent's own, and exist only while their
-// job does. No controller is enabled there: that would keep systemd from
-// starting the agent again in a unit that still holds jobs.
+// A node's jobs live in a [Tree]. Each has a [Group] with its limits, and its processes
+// are in groups within that. Groups exist only while their job does.
+//
+// One directory tracks a group's processes, in the second version of cgroups wherever that is mounted.
+// Each controller is used in whichever version has it, so a machine with both needs nothing special.
 package cgroup
 
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"sitebox/node/proc"
 )
 
+// A Controller enforces one kind of limit. It has the kernel's name.
+type Controller string
+
+// The controllers.
+const (
+	CPUs      Controller = "cpuset"
+	Memory    Controller = "memory"
+	Processes Controller = "pids"
+	Devices   Controller = "devices"
+)
+
+// Controllers returns them all.
+func Controllers() []Controller { return []Controller{CPUs, Memory, Processes, Devices} }
+
 // Group is a cgroup, which need not have been made. The zero Group stands for none: it can do nothing, and never fails.
 type Group struct {
+	// Dir tracks the processes.
 	Dir string `cbor:",omitempty"`
-	// V1 marks a group in the freezer hierarchy of the first version.
+	// V1 marks a Dir in the freezer hierarchy of the first version.
 	V1 bool `cbor:",omitempty"`
+	// Controls has the directory of each controller that can be used: Dir, or one of the first version.
+	Controls map[Controller]string `cbor:",omitempty"`
+	// Borrowed lists those whose directory is a parent's.
+	Borrowed []Controller `cbor:",omitempty"`
 }
 
-// Usable returns the caller's own groups in which it can make others, as it finds by making and
-// removing one with the given name. The newest hierarchy's comes first, and the zero Group last.
-func Usable(trial string) (groups []Group) {
-	memberships, _ := os.ReadFile("/proc/self/cgroup")
-	mounts, _ := os.ReadFile("/proc/self/mountinfo")
-	for _, v1 := range []bool{false, true} {
-		own := locate(string(memberships), string(mounts), v1)
-		child := own.Child(trial)
-		if own.Dir != "" && unix.Access(own.file("cgroup.procs"), unix.W_OK) == nil && child.Make() == nil && child.Remove() == nil {
-			groups = append(groups, own)
-		}
-	}
-	return append(groups, Group{})
-}
-
-// locate finds a process's directory from its cgroup and mountinfo files.
-func locate(memberships, mounts string, v1 bool) Group {
-	lists := func(list string) bool { return slices.Contains(strings.Split(list, ","), "freezer") }
-	var path string
-	for line := range strings.Lines(memberships) {
-		if f := strings.SplitN(strings.TrimSpace(line), ":", 3); len(f) == 3 && (v1 && lists(f[1]) || !v1 && f[0] == "0") {
-			path = f[2]
-		}
-	}
-	for line := range strings.Lines(mounts) {
-		before, after, _ := strings.Cut(line, " - ")
-		mount, kind := strings.Fields(before), strings.Fields(after)
-		if len(mount) < 5 || len(kind) < 3 {
-			continue
-		}
-		wanted := v1 && kind[0] == "cgroup" && lists(kind[2]) || !v1 && kind[0] == "cgroup2"
-		if below, err := filepath.Rel(mount[3], path); wanted && err == nil && filepath.IsLocal(below) {
-			return Group{Dir: filepath.Join(mount[4], below), V1: v1}
-		}
-	}
-	return Group{}
-}
-
-// Child returns the group of that name within g.
-func (g Group) Child(name string) Group {
+// Child returns the group of that name within g, which can have limits of some kinds. Any other that g has covers it too.
+func (g Group) Child(name string, limited ...Controller) Group {
 	if g.Dir == "" {
 		return g
 	}
-	return Group{Dir: g.file(name), V1: g.V1}
+	child := Group{Dir: filepath.Join(g.Dir, name), V1: g.V1, Controls: map[Controller]string{}}
+	for c, dir := range g.Controls {
+		if child.Controls[c] = filepath.Join(dir, name); !slices.Contains(limited, c) {
+			child.Controls[c], child.Borrowed = dir, append(child.Borrowed, c)
+		}
+	}
+	return child
 }
 
-// Make makes the group, unless it is there.
-func (g Group) Make() error {
-	if g.Dir == "" {
+// Only returns g less the controllers that are not listed.
+func (g Group) Only(wanted ...Controller) Group {
+	g.Controls = maps.Clone(g.Controls)
+	maps.DeleteFunc(g.Controls, func(c Controller, _ string) bool { return !slices.Contains(wanted, c) })
+	return g
+}
+
+// Has reports whether the group's processes are under a controller.
+func (g Group) Has(c Controller) bool { return g.Controls[c] != "" }
+
+// Version returns that of the cgroups that limit memory or, failing that, of Dir.
+func (g Group) Version() int {
+	if g.V1 || g.Has(Memory) && !g.unified(Memory) {
+		return 1
+	}
+	return 2
+}
+
+// unified reports whether a controller is of the second version.
+func (g Group) unified(c Controller) bool {
+	return !g.V1 && g.Has(c) && (g.Controls[c] == g.Dir || slices.Contains(g.Borrowed, c) && within(g.Controls[c], g.Dir))
+}
+
+func within(parent, path string) bool {
+	below, err := filepath.Rel(parent, path)
+	return err == nil && filepath.IsLocal(below)
+}
+
+// Doors returns the directory of the second version, if any, and the files of the first. A process joins by writing 0 to each.
+func (g Group) Doors() (unified string, tasks []string) {
+	if unified = g.Dir; g.V1 {
+		unified, tasks = "", []string{filepath.Join(g.Dir, "tasks")}
+	}
+	for _, c := range Controllers() {
+		if g.Has(c) && !g.unified(c) {
+			tasks = append(tasks, filepath.Join(g.Controls[c], "tasks"))
+		}
+	}
+	return unified, tasks
+}
+
+// dirs lists the directories that are the group's own, Dir first.
+func (g Group) dirs() (dirs []string) {
+	if g.Dir != "" {
+		dirs = append(dirs, g.Dir)
+	}
+	for _, c := range Controllers() {
+		if g.Has(c) && !slices.Contains(g.Borrowed, c) && !slices.Contains(dirs, g.Controls[c]) {
+			dirs = append(dirs, g.Controls[c])
+		}
+	}
+	return dirs
+}
+
+// Make makes the group and sets its limits, unless it is there. Its parent must be.
+func (g Group) Make(limits Limits) error {
+	made := false
+	for _, dir := range g.dirs() {
+		err := os.Mkdir(dir, 0o755)
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		if err == nil {
+			made, err = true, os.Chmod(dir, 0o755) // whatever the umask, a job may read its own limits
+			if err != nil {
+				return err
+			}
+		}
+	}
+	if !made {
 		return nil
 	}
-	return os.MkdirAll(g.Dir, 0o755)
+	err := g.limit(limits)
+	if err != nil {
+		_ = g.Remove() // or else the next call would take it for limited
+	}
+	return err
 }
 
 // PIDs lists the processes in the group, and in any that were made within it.
 func (g Group) PIDs() []int {
 	var pids []int
-	for _, member := range g.tree() {
-		pids = append(pids, proc.ReadPIDs(member.file("cgroup.procs"))...)
+	for _, dir := range subtree(g.Dir) {
+		pids = append(pids, proc.ReadPIDs(filepath.Join(dir, "cgroup.procs"))...)
 	}
 	return pids
 }
 
 // Kill sends SIGKILL to every process in the group, however fast they fork.
 func (g Group) Kill() {
-	if g.Dir == "" || g.write("cgroup.kill", "1") == nil {
+	if g.Dir == "" || write(g.Dir, "cgroup.kill", "1") == nil {
 		return
 	}
 	freezer, frozen, thawed := "cgroup.freeze", "1", "0" // Linux before 5.14
 	if g.V1 {
 		freezer, frozen, thawed = "freezer.state", "FROZEN", "THAWED"
 	}
-	_ = g.write(freezer, frozen) // it only makes the race shorter
+	_ = write(g.Dir, freezer, frozen) // it only makes the race shorter
 	proc.Overtake(g.PIDs, unix.SIGKILL)
-	_ = g.write(freezer, thawed)
+	_ = write(g.Dir, freezer, thawed)
 }
 
 // Remove removes the group, if it is there. It fails while a process is left.
 func (g Group) Remove() error {
-	if g.Dir == "" || unix.Rmdir(g.Dir) == nil {
-		return nil
-	}
-	for _, member := range slices.Backward(g.tree()) {
-		if err := os.Remove(member.Dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
+	for _, top := range g.dirs() {
+		if unix.Rmdir(top) == nil {
+			continue
+		}
+		for _, dir := range slices.Backward(subtree(top)) {
+			if err := unix.Rmdir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return &fs.PathError{Op: "remove", Path: dir, Err: err}
+			}
 		}
 	}
 	return nil
 }
 
-// tree lists g and the groups within it, parents first.
-func (g Group) tree() []Group {
-	entries, err := os.ReadDir(g.Dir)
+// subtree lists a directory and those within it, parents first.
+func subtree(dir string) []string {
+	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil
 	}
-	all := []Group{g}
+	all := []string{dir}
 	for _, entry := range entries {
 		if entry.IsDir() {
-			all = append(all, g.Child(entry.Name()).tree()...)
+			all = append(all, subtree(filepath.Join(dir, entry.Name()))...)
 		}
 	}
 	return all
 }
 
-func (g Group) file(name string) string { return filepath.Join(g.Dir, name) }
-
-func (g Group) write(name, value string) error {
-	file, err := os.OpenFile(g.file(name), os.O_WRONLY, 0)
-	if err != nil {
-		return err
+// write goes around package os, which would spend more on its poller than the kernel does on the write.
+func write(dir, name, value string) error {
+	path := filepath.Join(dir, name)
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err == nil {
+		defer unix.Close(fd)
+		_, err = unix.Write(fd, []byte(value))
 	}
-	_, err = file.WriteString(value)
-	return errors.Join(err, file.Close())
+	if err != nil {
+		return &fs.PathError{Op: "write " + value + " to", Path: path, Err: err}
+	}
+	return nil
+}
+
+// read returns what a file holds, or nothing.
+func read(dir, name string) string {
+	text, _ := os.ReadFile(filepath.Join(dir, name))
+	return string(text)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 )
@@ -18,26 +19,38 @@ func TestLocate(t *testing.T) {
 		"2:freezer:/elsewhere\n0::/\n":                    "/sys/fs/cgroup/unified ",
 		"1:cpu:/\n":                                       " ",
 	} {
-		if got := locate(memberships, mounts, false).Dir + " " + locate(memberships, mounts, true).Dir; got != want {
+		if got := locate(memberships, mounts, "") + " " + locate(memberships, mounts, "freezer"); got != want {
 			t.Errorf("%q: got %q, want %q", memberships, got, want)
 		}
 	}
 }
 
-func TestKillEndsWhatHasForkedAway(t *testing.T) {
+// groups returns one that is tracked in each version that can be used here.
+func groups(t *testing.T) (all []Group) {
 	name := fmt.Sprint("sitebox-test-", os.Getpid())
-	usable := Usable(name)
-	if len(usable) == 1 {
-		t.Skip("making a cgroup needs root or delegation")
+	memberships, mounts := read("/proc/self", "cgroup"), read("/proc/self", "mountinfo")
+	for _, own := range []Group{{Dir: locate(memberships, mounts, "")}, {Dir: locate(memberships, mounts, "freezer"), V1: true}} {
+		if own.Dir != "" && os.Geteuid() == 0 && own.try(name, Limits{}) == nil {
+			all = append(all, own.Child(name))
+		}
 	}
-	for _, own := range usable[:len(usable)-1] {
-		group := own.Child(name)
+	if len(all) == 0 {
+		t.Skip("making a cgroup needs root")
+	}
+	return all
+}
+
+func runIn(g Group, script string) ([]byte, error) {
+	return exec.Command("sh", "-ec", `echo 0 >"$0/cgroup.procs"; `+script, g.Dir).CombinedOutput()
+}
+
+func TestKillEndsWhatHasForkedAway(t *testing.T) {
+	for _, group := range groups(t) {
 		inner := group.Child("made-by-the-job")
-		if err := inner.Make(); err != nil {
+		if err := os.MkdirAll(inner.Dir, 0o755); err != nil {
 			t.Fatal(err)
 		}
-		script := `echo 0 >"$0"; for n in 1 2 3; do setsid sleep 600 & done`
-		if err := exec.Command("sh", "-ec", script, inner.file("cgroup.procs")).Run(); err != nil {
+		if _, err := runIn(inner, "for n in 1 2 3; do setsid sleep 600 >&- 2>&- & done"); err != nil {
 			t.Error(err)
 		}
 		if pids := group.PIDs(); len(pids) != 3 || group.Remove() == nil {
@@ -49,5 +62,22 @@ func TestKillEndsWhatHasForkedAway(t *testing.T) {
 				t.Fatalf("%s still has %v", group.Dir, group.PIDs())
 			}
 		}
+	}
+}
+
+func TestTheFilterRefusesOnlyItsDevices(t *testing.T) {
+	group := groups(t)[0]
+	if group.V1 {
+		t.Skip("the second version of cgroups is not mounted")
+	}
+	group.Controls[Devices] = group.Dir
+	zero, _ := DeviceAt("/dev/zero")
+	full, _ := DeviceAt("/dev/full")
+	if err := group.Make(Limits{Denied: []Device{zero, full}}); err != nil {
+		t.Fatal(err)
+	}
+	said, _ := runIn(group, "for d in zero null full urandom; do if head -c1 /dev/$d >/dev/null 2>&1; then echo $d; fi; done")
+	if err := group.Remove(); err != nil || strings.Join(strings.Fields(string(said)), " ") != "null urandom" {
+		t.Errorf("it could open %q: %v", said, err)
 	}
 }

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/clock"
 	"sitebox/internal/jobenv"
 	"sitebox/internal/sitedir"
 	"sitebox/node/account"
@@ -24,7 +24,7 @@ func (j *job) begin(launch *api.Launch) {
 	if err == nil {
 		return
 	}
-	j.End = &api.End{At: api.At(time.Now())}
+	j.End = &api.End{At: api.At(clock.Now())}
 	if !errors.Is(err, errInterrupted) {
 		j.End.Cause, j.End.Exit, j.End.Detail = blame(err), api.Exit{Code: 1}, fmt.Sprintf("%s: %v", j.r.cfg.Node, err)
 	} else if order, _ := j.latest(); wanted(order) {
@@ -43,8 +43,10 @@ func (j *job) start(launch *api.Launch) error {
 	if err != nil {
 		return err
 	}
-	j.Started = api.At(time.Now())
+	j.Started = api.At(clock.Now())
 	j.Clock.set(true)
+	j.Notice = j.tune(mainGroup, j.Share.CPUs, j.Job.Spec.CPUFreq)
+	j.openGauge()
 	if err := j.save(); err != nil || !j.runsScript() {
 		return err
 	}
@@ -73,7 +75,7 @@ func (j *job) setUp(cluster string) (err error) {
 	if j.Account, err = account.Find(j.Job.User, j.r.cfg.Node); err != nil {
 		return errors.New(err.Error()) // whatever lies beneath it, it concerns one user
 	}
-	j.Cgroup = j.r.cgroup.Child(j.r.groupName(j.name))
+	j.confine()
 	j.Local = j.localVariables(cluster)
 	if err := j.connect(); err != nil {
 		return err
@@ -91,25 +93,18 @@ func (j *job) setUp(cluster string) (err error) {
 }
 
 func (j *job) localVariables(cluster string) jobenv.Local {
-	share, _ := j.Job.ShareOn(j.r.cfg.Node)
-	v := jobenv.Variables(slices.Concat(jobenv.Allocation(&j.Job, cluster), jobenv.OnNode(share)))
+	gpus := j.gpusOf(j.Share.GPUs)
+	v := jobenv.Variables(slices.Concat(jobenv.Allocation(&j.Job, cluster), jobenv.OnNode(j.Share), gpus.Variables(j.Share.GPUs)))
 	v.Add(j.Account.UID, "SLURM_JOB_UID")
 	v.Add(j.Account.GID, "SLURM_JOB_GID")
 	v.Add(j.r.cfg.Dir, sitedir.Variable)
 	v.Add(j.r.cfg.Node, "HOSTNAME")
-	local := jobenv.Local{Fixed: v, TmpDir: j.r.scratch.Path(j.name), Bin: j.r.cfg.Dir.Bin()}
-
-	j.r.mu.Lock()
-	defer j.r.mu.Unlock()
-	if local.HasGPUs = len(j.r.hardware.GPUs) > 0 && !j.r.hardware.Simulated; local.HasGPUs {
-		local.Offered = append(local.Offered, "CUDA_DEVICE_ORDER=PCI_BUS_ID") // the order in which they are recorded
-	}
-	return local
+	return jobenv.Local{Fixed: v, TmpDir: j.r.scratch.Path(j.name), Bin: j.r.cfg.Dir.Bin(), HasGPUs: len(gpus.All) > 0}
 }
 
 // plan returns the part of a plan that puts a process inside the job.
-func (j *job) plan(argv ...string) supervisor.Plan {
-	return supervisor.Plan{Cgroup: j.Cgroup, Binds: j.Binds, Account: &j.Account, Umask: 0o022, Argv: argv}
+func (j *job) plan(argv ...string) launchPlan {
+	return launchPlan{Plan: supervisor.Plan{CPUs: j.Limits.CPUs, Binds: j.Binds, Account: &j.Account, Umask: 0o022, Argv: argv}}
 }
 
 func (j *job) startScript(launch *api.Launch, setting Setting) error {
@@ -137,8 +132,8 @@ func (j *job) startScript(launch *api.Launch, setting Setting) error {
 	plan.Env, plan.PIDVariable = env, "SLURM_TASK_PID"
 	plan.Dir, plan.Umask, plan.Limits = setting.Dir, launch.Context.Umask, launch.Context.Limits
 	plan.Stdin, plan.Stdout, plan.Stderr = setting.Stdin, setting.Stdout, setting.Stderr
-	plan.Append = j.Job.Spec.Append
-	_, err := j.crew.start(scriptName, func() (supervisor.Plan, error) { return plan, nil })
+	plan.Append, plan.Notice = j.Job.Spec.Append, j.Notice
+	_, err := j.crew.start(scriptName, func() (launchPlan, error) { return plan, nil })
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
+	"sitebox/node/cgroup"
 	"sitebox/node/supervisor"
 )
 
@@ -23,14 +24,24 @@ const (
 // crew is the supervised processes of one job on this node, each with a name that is also that of its status file.
 type crew struct {
 	path func(name string) string
+	// admit completes the plan of a process that is about to start.
+	admit func(name string, plan *launchPlan) error
 
 	mu      sync.Mutex // held while a process starts, so that none slips in after close
 	members map[string]*supervisor.Process
 	closed  bool
 }
 
+// launchPlan is a plan that has yet to be given its cgroups.
+type launchPlan struct {
+	supervisor.Plan
+	// limits are for a step's own cgroup. A process that is free joins none of the job's.
+	limits cgroup.Limits
+	free   bool
+}
+
 // start starts the named process from the plan that prepare returns, unless it has been started before.
-func (c *crew) start(name string, prepare func() (supervisor.Plan, error)) (*supervisor.Process, error) {
+func (c *crew) start(name string, prepare func() (launchPlan, error)) (*supervisor.Process, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if p := c.members[name]; p != nil {
@@ -47,10 +58,10 @@ func (c *crew) start(name string, prepare func() (supervisor.Plan, error)) (*sup
 	if err != nil {
 		return nil, err
 	}
-	if err := plan.Cgroup.Make(); err != nil { // each time, since systemd removes the empty ones
+	if err := c.admit(name, &plan); err != nil {
 		return nil, err
 	}
-	p, err := supervisor.Start(plan, c.path(name+statusSuffix))
+	p, err := supervisor.Start(plan.Plan, c.path(name+statusSuffix))
 	if err == nil {
 		c.members[name] = p
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/clock"
 	"sitebox/node/supervisor"
 )
 
@@ -16,6 +17,7 @@ const (
 	flushTime = 2 * time.Second
 	// noticeTime is how long the signals wait for the notice to be written.
 	noticeTime = time.Second
+	noticeName = "notice"
 )
 
 // ending is the decision that a job is over. What is left of it is killed at the deadline.
@@ -24,20 +26,30 @@ type ending struct {
 	Detail string
 	// Cut means that the script had not ended by itself.
 	Cut bool
+	// ScriptOverMemory means that the kernel killed among the script's own processes.
+	ScriptOverMemory bool
 	// Reason is the end of the line that tells the user, such as " DUE TO TIME LIMIT".
 	Reason string
 	// Deadline is an uptime, and zero for no delay at all.
 	Deadline time.Duration
 }
 
-// endWithScript ends what a script has left running. A later agent would come to the same, so nothing is saved.
+// endWithScript ends what a script has left running. What a later agent would come to by itself is not saved.
 func (j *job) endWithScript(script *supervisor.Process) {
-	switch result := script.Wait(); {
+	switch result, overMemory := script.Peek(), j.overMemory(); {
 	case result.Lost && j.Boot != j.r.boot:
 		j.lose(j.r.cfg.Node + " was restarted")
 	case result.Lost:
 		script.KillStrays()
 		j.lose(j.r.cfg.Node + ": the job's supervisor was killed")
+	case overMemory != "":
+		j.Ending = &ending{Cause: api.OverMemory, Detail: overMemory, Deadline: uptime() + j.KillWait}
+		j.Ending.ScriptOverMemory = j.groupOf(scriptName).MemoryKills() > 0
+		j.update()
+		if j.Ending.ScriptOverMemory { // a step has said so itself
+			j.writeNotice("slurmstepd: error: " + overMemory)
+		}
+		j.terminate()
 	case result.Broken:
 		j.Ending = &ending{Cause: api.NodeFault, Detail: j.r.cfg.Node + ": " + result.Failure}
 	case result.Failure != "":
@@ -55,11 +67,16 @@ func (j *job) lose(detail string) {
 }
 
 func (j *job) endGently(cause api.Cause, state api.State, detail string) {
+	if detail == "" && j.runsScript() { // a job often hangs once it has lost a process
+		detail = j.overMemory()
+	}
 	j.Ending = &ending{Cause: cause, Detail: detail, Cut: true, Reason: reasonFor(state), Deadline: uptime() + j.KillWait}
 	j.update()
-	if j.runsScript() && j.Stderr != os.DevNull {
-		j.writeNotice()
+	notice := api.CancelNotice(fmt.Sprint("JOB ", j.Job.ID), j.r.cfg.Node, j.Ending.Reason)
+	if detail != "" {
+		notice = "slurmstepd: error: " + detail + "\n" + notice
 	}
+	j.writeNotice(notice)
 	j.terminate()
 }
 
@@ -89,14 +106,14 @@ func reasonFor(state api.State) string {
 }
 
 // writeNotice tells the user why the job ends. A process of their own writes it, since the path is theirs.
-func (j *job) writeNotice() {
-	notice := api.CancelNotice(fmt.Sprint("JOB ", j.Job.ID), j.r.cfg.Node, j.Ending.Reason)
-	if j.Ending.Detail != "" {
-		notice = "slurmstepd: error: " + j.Ending.Detail + "\n" + notice
+// It is free of the job's limits, which may be used up.
+func (j *job) writeNotice(notice string) {
+	if !j.runsScript() || j.Stderr == os.DevNull {
+		return
 	}
 	plan := j.plan("/bin/sh", "-c", `printf '%s\n' "$0"`, notice)
-	plan.Binds, plan.Stdout, plan.Append = nil, j.Stderr, true
-	p, err := j.crew.start("notice", func() (supervisor.Plan, error) { return plan, nil })
+	plan.Binds, plan.Stdout, plan.Append, plan.free = nil, j.Stderr, true, true
+	p, err := j.crew.start(noticeName, func() (launchPlan, error) { return plan, nil })
 	if err != nil {
 		j.warn("cannot tell a job why it ends", err)
 		return
@@ -114,7 +131,7 @@ func (j *job) terminate() {
 		j.pause(false)
 	}
 	for name, member := range j.crew.all() {
-		if !isHost(name) && !gone(member) {
+		if !isHost(name) && name != noticeName && !gone(member) {
 			member.Terminate()
 		}
 	}
@@ -140,12 +157,19 @@ func (j *job) windDown() bool {
 		}
 		j.awaitCrew(j.Ending.Deadline + flushTime)
 	}
-	if j.r.ctx.Err() != nil || !j.clearAway() || !j.closeSteps() {
+	if j.r.ctx.Err() != nil {
 		return false
 	}
-	j.End = &api.End{Cause: j.Ending.Cause, Detail: j.Ending.Detail, At: api.At(time.Now())}
+	cleared := j.clearAway(j.r.patience())
+	if j.r.ctx.Err() != nil || !j.closeSteps() {
+		return false
+	}
+	j.End = &api.End{Cause: j.Ending.Cause, Detail: j.Ending.Detail, At: api.At(clock.Now())}
 	if j.runsScript() {
 		j.concludeScript()
+	}
+	if j.End.Trace = j.lastTrace(); !cleared {
+		j.giveUpOnStrays()
 	}
 	return true
 }
@@ -178,50 +202,25 @@ func (j *job) awaitAll(ends []<-chan struct{}, deadline time.Duration) bool {
 	return true
 }
 
-// clearAway kills all that is left, waits however long that takes, and removes the cgroup.
-func (j *job) clearAway() bool {
-	const patience = time.Minute
-	j.crew.close()
-	began, warned := time.Now(), false
-	for pause := time.Millisecond; !j.cleared(); pause = min(2*pause, time.Second) {
-		j.Cgroup.Kill()
-		for _, member := range j.crew.all() {
-			member.Signal(syscall.SIGKILL)
-		}
-		if !warned && time.Since(began) > patience {
-			warned = true
-			j.r.cfg.Log.Warn("a job's processes do not die, and it keeps its share of the node until they do", "job", j.name, "pids", j.pids())
-		}
-		select {
-		case <-time.After(pause):
-		case <-j.r.ctx.Done():
-			return false
-		}
-	}
-	return true
-}
-
-func (j *job) cleared() bool {
-	for _, member := range j.crew.all() {
-		if !gone(member) {
-			return false
-		}
-	}
-	return j.Cgroup.Remove() == nil
-}
-
 // concludeScript puts the script's result into End, and reports its step.
 func (j *job) concludeScript() {
 	result := supervisor.Result{Lost: true}
 	if script := j.crew.find(scriptName); script != nil {
-		result = script.Wait()
+		result = script.Peek()
+		result.Usage = j.scriptUsage(script)
 	}
 	if result.Failure != "" {
 		result.Exit = api.Exit{Code: 1}
 	}
 	j.End.Exit, j.End.At = result.Exit, cmp.Or(result.Ended, j.End.At)
+	if j.Ending.Cause == api.OverMemory {
+		j.End.Exit = api.Exit{Signal: api.OverMemorySignal}
+	}
+	if j.Ending.ScriptOverMemory {
+		result.Exit = j.End.Exit
+	}
 	step := j.scriptStep()
-	step.State = result.Exit.StepState(j.Ending.Cut)
-	step.Ended, step.Exit, step.Usage = j.End.At, result.Exit, result.Usage
+	step.State, step.Ended, step.Exit = result.Exit.StepState(j.Ending.Cut), j.End.At, result.Exit
+	step.Record(result.Usage)
 	j.reportSteps(step)
 }

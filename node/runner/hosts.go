@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,7 @@ func hostName(id api.StepID) string { return hostPrefix + strconv.Itoa(int(id)) 
 func isHost(name string) bool { return strings.HasPrefix(name, hostPrefix) }
 
 // ownPlan returns the plan for sitebox's own code inside the job.
-func (j *job) ownPlan(args ...string) supervisor.Plan {
+func (j *job) ownPlan(args ...string) launchPlan {
 	plan := j.plan(append([]string{"sitebox", step.Verb}, args...)...)
 	plan.Program = supervisor.Self
 	return plan
@@ -44,13 +45,13 @@ func (j *job) ownPlan(args ...string) supervisor.Plan {
 
 func (j *job) startHost(_ context.Context, start foreman.HostStart) (wire.None, error) {
 	name := hostName(start.Layout.Step)
-	_, err := j.crew.start(name, func() (supervisor.Plan, error) {
-		order, _ := j.latest()
+	_, err := j.crew.start(name, func() (launchPlan, error) {
+		part := j.partOf(start.Layout)
 		var setup bytes.Buffer
-		err := wire.WriteFrame(&setup, step.Setup{
-			Dir: j.r.cfg.Dir, Job: *order, Local: j.Local, Layout: start.Layout, Node: j.r.cfg.Node, KillWait: j.KillWait,
-		})
+		err := wire.WriteFrame(&setup, j.setUpHost(name, start.Layout, part))
 		plan := j.ownPlan()
+		plan.limits = j.limitsOf(part.CPUs, part.Memory, part.GPUs)
+		plan.CPUs = plan.limits.CPUs
 		plan.Files = make([]*os.File, step.ResultFD+1)
 		open := func(fd int, open func() (*os.File, error)) {
 			if err == nil {
@@ -69,6 +70,37 @@ func (j *job) startHost(_ context.Context, start foreman.HostStart) (wire.None, 
 		return plan, err
 	})
 	return wire.None{}, err
+}
+
+// partOf returns what a step has of this node. It has no Memory unless that is less than the job's.
+func (j *job) partOf(l api.Layout) (own api.Part) {
+	for _, part := range l.Parts {
+		if part.Node == j.r.cfg.Node {
+			own = part
+		}
+	}
+	if own.Memory >= j.Share.Memory {
+		own.Memory = 0
+	}
+	return own
+}
+
+func (j *job) setUpHost(name string, l api.Layout, part api.Part) step.Setup {
+	order, _ := j.latest()
+	setup := step.Setup{
+		Dir: j.r.cfg.Dir, Job: *order, Local: j.Local, Layout: l, Node: j.r.cfg.Node, KillWait: j.KillWait,
+		Hardware: j.Hardware, GPUs: j.gpusOf(part.GPUs), Cgroup: j.groupOf(name), Memory: cmp.Or(part.Memory, j.Share.Memory),
+	}
+	if j.Limits.Parent {
+		_ = setup.Cgroup.Remove() // an earlier agent may have left it half made
+	}
+	if l.CPUFreq != order.Spec.CPUFreq {
+		setup.Notice = j.tune(name, part.CPUs, l.CPUFreq)
+	}
+	if !j.runsScript() && l.Step == 0 {
+		setup.Notice = cmp.Or(setup.Notice, j.Notice)
+	}
+	return setup
 }
 
 // socketOf returns where a host listens: in a directory that only the agent can enter.
@@ -121,7 +153,7 @@ func (j *job) tellHost(ctx context.Context, name string, command *api.HostComman
 	return conn.Close()
 }
 
-func (j *job) awaitHost(ctx context.Context, at api.StepTarget) (step.Result, error) {
+func (j *job) awaitHost(ctx context.Context, at foreman.HostWait) (step.Result, error) {
 	name := hostName(at.Step)
 	host := j.crew.find(name)
 	if host == nil {
@@ -132,15 +164,22 @@ func (j *job) awaitHost(ctx context.Context, at api.StepTarget) (step.Result, er
 	case <-ctx.Done():
 		return step.Result{}, api.Unreachable("%s is stopping", j.r.cfg.Node)
 	}
+	j.untune(name)
+	outside, devices := j.gauge.Member(name, host)
 	var result step.Result
-	if wire.ReadFrame(bytes.NewReader(head(j.path(name+resultSuffix))), headSize, &result) == nil {
-		return result, nil
+	if wire.ReadFrame(bytes.NewReader(head(j.path(name+resultSuffix))), headSize, &result) != nil {
+		if said := head(j.path(name + logSuffix)); len(said) > 0 {
+			j.warn("the host of a step failed", fmt.Errorf("%q", said))
+		}
+		result = step.Result{Cut: true, Exit: api.Exit{Signal: int(syscall.SIGKILL)}, Usage: outside}
 	}
-	ended := host.Wait()
-	if said := head(j.path(name + logSuffix)); len(said) > 0 {
-		j.warn("the host of a step failed", fmt.Errorf("%q", said))
+	result.Usage, result.OverJobMemory = result.Usage.Plus(devices), ""
+	if kills := j.groupOf(name).MemoryKills(); kills > 0 {
+		if result.Exit = (api.Exit{Signal: api.OverMemorySignal}); at.Memory == 0 || at.Memory >= j.Share.Memory {
+			result.OverJobMemory = step.OverMemory(kills, j.attempt.Job, fmt.Sprint(at.Step), j.r.cfg.Node, j.Share.Memory)
+		}
 	}
-	return step.Result{Cut: true, Exit: api.Exit{Signal: int(syscall.SIGKILL)}, Usage: ended.Usage}, nil
+	return result, nil
 }
 
 const headSize = 4096
@@ -159,7 +198,10 @@ func head(path string) []byte {
 func (j *job) dropHost(_ context.Context, at api.StepTarget) (wire.None, error) {
 	name := hostName(at.Step)
 	if host := j.crew.find(name); host != nil && gone(host) {
-		j.crew.drop(name)
+		if j.crew.drop(name); j.Limits.Parent {
+			j.groupOf(name).Kill()
+			_ = j.groupOf(name).Remove() // at worst it goes with the job's
+		}
 		for _, path := range []string{j.socketOf(name), j.path(name + resultSuffix), j.path(name + logSuffix)} {
 			_ = os.Remove(path) // at worst it goes with the job's directory
 		}

@@ -14,20 +14,23 @@ import (
 	"sitebox/node/proc"
 	"sitebox/node/step/foreman"
 	"sitebox/node/supervisor"
+	"sitebox/node/usage"
 )
 
 // job is one attempt on this node.
 type job struct {
-	r       *Runner
-	attempt api.Attempt
-	name    string // of its directories and its cgroup
-	first   bool   // this is the job's first node
-	wake    notify.Bell
-	crew    crew
-	foreman *foreman.Foreman // on the first node, once ready is set
+	r          *Runner
+	attempt    api.Attempt
+	name       string // of its directories and its cgroup
+	first      bool   // this is the job's first node
+	wake       notify.Bell
+	crew       crew
+	foreman    *foreman.Foreman // on the first node, once ready is set
+	gauge      *usage.Gauge     // once ready is set
+	gaugeSaved time.Duration
 
 	// The record belongs to the job's own goroutine. Once ready is set, others
-	// may read Account, Cgroup, Binds, Local and KillWait, which no longer change.
+	// may read the fields from Account to KillWait, which no longer change.
 	record
 
 	// Guarded by r.mu.
@@ -54,7 +57,7 @@ func (r *Runner) newJob(saved record) *job {
 	if order.Restarts > 0 {
 		j.name += fmt.Sprint("-", order.Restarts)
 	}
-	j.crew.path, j.crew.members = j.path, map[string]*supervisor.Process{}
+	j.crew.path, j.crew.admit, j.crew.members = j.path, j.admit, map[string]*supervisor.Process{}
 	r.jobs[j.attempt] = j
 	return j
 }
@@ -80,12 +83,15 @@ func (j *job) live(launch *api.Launch) {
 			defer j.foreman.Close(false)
 		}
 		if j.watch(); j.Ending == nil || !j.windDown() {
+			j.saveGauge()
 			return
 		}
-	} else if j.r.ctx.Err() != nil || !j.clearAway() {
+	} else if j.Stuck {
+		j.reportSteps(j.LastSteps...)
+	} else if j.r.ctx.Err() != nil || !j.clearAway(units.Unlimited) {
 		return
 	}
-	if !j.seeOff() {
+	if j.Stuck && !j.outlast() || !j.seeOff() {
 		return
 	}
 	j.tell(func() { j.end = j.End })
@@ -96,6 +102,9 @@ func (j *job) live(launch *api.Launch) {
 func (j *job) resume() {
 	if j.runsScript() {
 		j.reportSteps(j.scriptStep())
+	}
+	if j.gauge == nil {
+		j.openGauge()
 	}
 	j.openSteps()
 	if j.Ending != nil {
@@ -116,7 +125,7 @@ func (j *job) watch() {
 	for j.Ending == nil {
 		order, leaving := j.latest()
 		switch {
-		case script != nil && gone(script):
+		case script != nil && (gone(script) || script.Peek().Ended != 0): // what it left may never die
 			j.endWithScript(script)
 		case j.Boot != j.r.boot:
 			j.lose(j.r.cfg.Node + " was restarted")
@@ -135,7 +144,7 @@ func (j *job) watch() {
 			for _, signal := range j.takeSignals() {
 				j.deliver(signal)
 			}
-			alarm.Reset(j.keepTime())
+			alarm.Reset(min(j.keepTime(), j.measure()))
 			select {
 			case <-j.wake:
 			case <-scriptDone:

@@ -36,7 +36,7 @@ func (j *job) loginEnvironment() ([]string, error) {
 		return nil, err
 	}
 	defer output.Close()
-	p, err := j.crew.start(loginName, func() (supervisor.Plan, error) {
+	p, err := j.crew.start(loginName, func() (launchPlan, error) {
 		// Only a leading hyphen makes a login shell of them all, and tcsh then takes no -c.
 		plan := j.plan("-" + filepath.Base(shell))
 		plan.Program, plan.Env = shell, j.Account.Env(shell)

@@ -30,21 +30,33 @@ type record struct {
 	Boot    string
 
 	Account account.Account
-	Cgroup  cgroup.Group
 	Binds   []supervisor.Bind
 	Local   jobenv.Local
 	// Stderr is where the script's errors go, and Started when the aides had done their part.
 	Stderr  string
 	Started api.Time
 
+	// Hardware is the node's when the job started, and Share what the job may use of it.
+	Hardware    api.Hardware
+	Share       api.Share
+	Cgroup      cgroup.Group
+	Limits      cgroup.Limits
+	SwapPercent int
+	Pinned      bool
+	// Notice is a line for the job's user, about what the node could not do for it.
+	Notice string
+
 	KillWait time.Duration
-	Clock    clock
+	Clock    stopwatch
 	// WarnedOf is the time limit that the job has been warned of.
 	WarnedOf time.Duration
 
 	Ending *ending
-	// End is set here only for a job that never had a process.
-	End *api.End
+	// End is set here only for a job that never had a process, or that is Stuck: it has one that does not die.
+	End   *api.End
+	Stuck bool
+	// LastSteps go with Stuck.
+	LastSteps []api.Step
 }
 
 func (j *job) path(name string) string { return filepath.Join(j.r.cfg.Dir.Spool(), j.name, name) }
@@ -123,6 +135,7 @@ func (r *Runner) adoptJob(dir string) error {
 		delete(r.jobs, j.attempt)
 		j.Cgroup.Kill() // a login shell, at most
 		_ = j.Cgroup.Remove()
+		j.untune(mainGroup)
 		return errNotBegun
 	}
 	return nil

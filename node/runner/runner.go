@@ -4,7 +4,7 @@
 // directory in the spool from which a later agent can take that life up at any
 // point (record.go). Every process is started under a supervisor and in the
 // job's cgroup (crew.go), so none depends on the agent. An attempt is reported
-// as ended only when none is left, and is remembered until it is forgotten.
+// as ended only when none is left or the node is closed for it (clear.go), and is remembered until it is forgotten.
 package runner
 
 import (
@@ -14,7 +14,6 @@ import (
 	"log/slog"
 	"maps"
 	"net/netip"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sitebox/internal/api"
+	"sitebox/internal/clock"
 	"sitebox/internal/notify"
 	"sitebox/internal/settings"
 	"sitebox/internal/sitedir"
@@ -30,6 +30,7 @@ import (
 	"sitebox/node/cgroup"
 	"sitebox/node/probe"
 	"sitebox/node/tether"
+	"sitebox/node/usage"
 	"sitebox/scratch"
 )
 
@@ -63,14 +64,17 @@ type Config struct {
 
 // Runner holds the jobs of one node.
 type Runner struct {
-	cfg      Config
-	boot     string
-	cgroup   cgroup.Group
-	canMount bool
-	scratch  *scratch.Area
-	network  network
-	ties     *tether.Set[held]
-	own      wire.Mux // answers this node's calls to itself
+	cfg           Config
+	boot          string
+	cgroup        *cgroup.Tree
+	mostProcesses int
+	sys           string // where sysfs is
+	energy        *usage.Energy
+	canMount      bool
+	scratch       *scratch.Area
+	network       network
+	ties          *tether.Set[held]
+	own           wire.Mux // answers this node's calls to itself
 
 	ctx     context.Context // ends with Close
 	stop    context.CancelFunc
@@ -78,10 +82,14 @@ type Runner struct {
 	changed notify.Bell
 	stirred notify.All // whenever a job changes
 
+	stuckMu sync.Mutex // never held with mu
+	stuck   map[api.Attempt]bool
+
 	mu         sync.Mutex // also guards the shared fields of each job; never held during I/O
 	jobs       map[api.Attempt]*job
 	news       map[api.Attempt]bool
 	killWait   time.Duration
+	confine    settings.Confine
 	hardware   api.Hardware
 	evacuating bool
 }
@@ -90,10 +98,11 @@ type Runner struct {
 func Open(cfg Config) (*Runner, error) {
 	r := &Runner{
 		cfg: cfg, boot: probe.BootID(), canMount: canMount(), killWait: settings.Default("").KillWait.Std(),
-		jobs: map[api.Attempt]*job{}, news: map[api.Attempt]bool{}, changed: notify.NewBell(),
+		jobs: map[api.Attempt]*job{}, news: map[api.Attempt]bool{}, changed: notify.NewBell(), stuck: map[api.Attempt]bool{},
+		mostProcesses: mostProcesses(), sys: "/sys", energy: usage.OpenEnergy("/sys"),
 	}
 	r.ctx, r.stop = context.WithCancel(context.Background())
-	r.cgroup = cgroup.Usable(r.groupName("trial"))[0]
+	r.cgroup = cgroup.Open(r.groupName("jobs"))
 	allowLockedMemory()
 	if err := sshconfig.InstallShims(r.shims()); err != nil {
 		return nil, err
@@ -115,6 +124,9 @@ func Open(cfg Config) (*Runner, error) {
 		return nil, fmt.Errorf("take up what commands hold: %w", err)
 	}
 	for _, j := range slices.Collect(maps.Values(r.jobs)) {
+		if j.Stuck { // before the scheduler hears of the node
+			r.setStuck(j, true)
+		}
 		r.working.Go(func() { j.live(nil) })
 	}
 	return r, nil
@@ -137,7 +149,7 @@ func allowLockedMemory() {
 func (r *Runner) Configure(s settings.Settings, h api.Hardware) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.killWait, r.hardware = s.KillWait.Std(), h
+	r.killWait, r.confine, r.hardware = s.KillWait.Std(), s.Confine, h
 }
 
 // Apply makes an order true, in the background. It may be given the same one any number of times.
@@ -162,7 +174,7 @@ func (r *Runner) Apply(o api.Order) {
 		j.End = &api.End{Cause: api.Lost, Detail: r.cfg.Node + " has no record of the job"}
 	}
 	if j.End != nil {
-		j.End.At, j.end = api.At(time.Now()), j.End
+		j.End.At, j.end = api.At(clock.Now()), j.End
 		r.announce(j)
 	}
 	r.working.Go(func() { j.live(o.Launch) })
@@ -233,17 +245,10 @@ func (r *Runner) await(ctx context.Context, ready func() bool) {
 	}
 }
 
-// Confinement says in a phrase how jobs are held.
-func (r *Runner) Confinement() string {
-	switch {
-	case r.cgroup.V1:
-		return "a cgroup (v1) for each job"
-	case r.cgroup.Dir != "":
-		return "a cgroup (v2) for each job"
-	case os.Geteuid() != 0:
-		return "process trees only (cgroups need root or delegation)"
-	}
-	return "process trees only (no cgroup can be made here)"
+func (r *Runner) patience() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.confine.Patience()
 }
 
 // Evacuate ends every job as lost, refuses new ones, and returns once the node
@@ -276,4 +281,5 @@ func (r *Runner) Close() {
 	r.ties.Close()
 	r.working.Wait()
 	r.scratch.Close()
+	r.cgroup.Close()
 }

@@ -16,7 +16,6 @@ import (
 	"sitebox/internal/wire"
 	"sitebox/node/step"
 	"sitebox/node/step/foreman"
-	"sitebox/node/supervisor"
 )
 
 // orderDelay is how long a request waits for its job: srun may hear that it has started before the node does.
@@ -31,6 +30,7 @@ func (r *Runner) Handle(local, cluster *wire.Mux) {
 	api.JobKeys.Handle(local, r.relayKeys)
 	api.CreateStep.Handle(local, r.relayCreate)
 	api.EndStep.Handle(local, r.relayEnd)
+	api.MeasureSteps.Handle(local, r.relayMeasure)
 	relayStream(r, local, api.AttachStep)
 	relayStream(r, local, api.Visit)
 }
@@ -41,6 +41,8 @@ func (r *Runner) serveJobs(mux *wire.Mux) {
 	handle(r, mux, api.EndStep, owner, (*job).endStep)
 	listDevices.Handle(mux, func(context.Context, wire.Request, wire.None) ([]string, error) { return r.devices(), nil })
 	handle(r, mux, keptKeys, owner, (*job).keys)
+	handle(r, mux, api.MeasureSteps, owner, (*job).measureSteps)
+	handle(r, mux, api.ReadTrace, agent, (*job).readTrace)
 	handleStream(r, mux, api.AttachStep, (*job).attach)
 	handleStream(r, mux, api.Visit, (*job).visit)
 	handle(r, mux, foreman.StartHost, agent, (*job).startHost)
@@ -175,7 +177,7 @@ func (j *job) visit(_ context.Context, request api.VisitRequest) (net.Conn, erro
 	plan.Files, plan.Limits = []*os.File{theirs, theirs}, request.Limits
 	plan.Env = j.Local.Apply(jobenv.Unset(j.Account.Env(""), "SHELL"))
 	name := "visit-" + rand.Text()
-	p, err := j.crew.start(name, func() (supervisor.Plan, error) { return plan, nil })
+	p, err := j.crew.start(name, func() (launchPlan, error) { return plan, nil })
 	if err != nil {
 		return nil, err
 	}

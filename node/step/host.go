@@ -14,6 +14,7 @@ import (
 	"sitebox/internal/ranges"
 	"sitebox/internal/units"
 	"sitebox/internal/wire"
+	"sitebox/node/usage"
 )
 
 // exitPause is how long the news of a task's end waits for that of its neighbours, to go in one line with theirs.
@@ -29,8 +30,9 @@ type host struct {
 	starts   chan *api.Tasks
 	commands chan api.HostCommand
 	windows  chan api.Window
-	input    chan []byte // nil is the end
-	met      atomic.Bool // srun has been here
+	askers   chan *wire.Conn // for the usage
+	input    chan []byte     // nil is the end
+	met      atomic.Bool     // srun has been here
 
 	// The rest belongs to run.
 	tasks  []*task
@@ -42,7 +44,7 @@ func newHost(setup Setup) *host {
 		Setup: setup, link: link.New[api.FromHost, api.ToHost](),
 		index:  slices.IndexFunc(setup.Layout.Parts, func(p api.Part) bool { return p.Node == setup.Node }),
 		starts: make(chan *api.Tasks, 1), commands: make(chan api.HostCommand, 64),
-		windows: make(chan api.Window, 64), input: make(chan []byte, api.InputChunks+1),
+		askers: make(chan *wire.Conn, 16), windows: make(chan api.Window, 64), input: make(chan []byte, api.InputChunks+1),
 	}
 	h.peers.host = h
 	return h
@@ -63,6 +65,10 @@ func (h *host) accept(listener net.Listener) {
 		if err := conn.Receive(&greeting); err == nil && greeting.Command == nil {
 			h.met.Store(true)
 			go h.link.Carry(conn)
+			continue
+		}
+		if greeting.Measure && len(h.askers) < cap(h.askers) {
+			h.askers <- conn
 			continue
 		}
 		conn.Close()
@@ -102,17 +108,21 @@ func (h *host) run() Result {
 	if spec == nil {
 		return Result{Cut: true, Exit: api.Exit{Signal: int(syscall.SIGTERM)}}
 	}
-	ended := make(chan *task)
+	if h.Notice != "" {
+		h.link.Send(api.FromHost{Notice: h.Notice})
+	}
+	ended, began := make(chan *task), time.Now()
 	defer h.launch(spec, ended)()
 
 	var unreported []*task
 	var report, kill <-chan time.Time
-	timeUp := time.After(limitOf(spec))
+	timeUp, sample := time.After(limitOf(spec)), time.After(usage.Pause(0, 0))
 	for left := len(h.tasks); left > 0; {
 		select {
 		case t := <-ended:
 			left--
-			h.result.Exit, h.result.Usage = h.result.Exit.Worse(t.result.Exit), h.result.Usage.Plus(t.result.Usage)
+			h.blameMemory(t)
+			h.result.Exit = h.result.Exit.Worse(t.result.Exit)
 			if unreported = append(unreported, t); len(unreported) == 1 {
 				report = time.After(exitPause)
 			}
@@ -131,9 +141,19 @@ func (h *host) run() Result {
 			h.obey(api.HostCommand{Stop: true, Now: true})
 		case window := <-h.windows:
 			h.tasks[0].resize(window)
+		case <-sample:
+			sample = h.sample(began)
+		case asker := <-h.askers:
+			sample = h.sample(began)
+			_ = asker.Send(h.used()) // it may have given up
+			asker.Close()
 		}
 	}
+	if kills := h.Cgroup.MemoryKills(); kills > 0 {
+		h.link.Send(api.FromHost{Notice: "slurmstepd: error: " + OverMemory(kills, h.Job.ID, fmt.Sprint(h.Layout.Step), h.Node, h.Memory)})
+	}
 	h.reportExits(unreported)
+	h.result.Usage = h.used()
 	return h.result
 }
 
@@ -154,6 +174,8 @@ func (h *host) awaitStart() *api.Tasks {
 			if command.Stop {
 				return nil
 			}
+		case asker := <-h.askers:
+			asker.Close()
 		}
 	}
 }
@@ -206,6 +228,8 @@ func (h *host) finish() {
 			select {
 			case <-h.commands:
 			case <-h.windows:
+			case asker := <-h.askers:
+				asker.Close()
 			}
 		}
 	}()

@@ -1,6 +1,8 @@
 package step
 
 import (
+	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,7 +12,6 @@ import (
 
 	"sitebox/internal/api"
 	"sitebox/internal/jobenv"
-	"sitebox/internal/ranges"
 	"sitebox/modules"
 	"sitebox/node/fabric"
 	"sitebox/node/supervisor"
@@ -20,7 +21,7 @@ import (
 func (h *host) launch(spec *api.Tasks, ended chan<- *task) func() {
 	unix.Umask(int(spec.Context.Umask)) // for the files that the host makes
 	dir, env := h.workDir(spec), h.stepEnv(spec)
-	wiring := h.wire(spec, env)
+	wiring, bindings := h.wire(spec, env), h.bind(spec)
 	streams := &streams{host: h, spec: spec, files: map[string]*os.File{}}
 	for rank := range h.part().Ranks.All() {
 		t := &task{host: h, spec: spec, rank: rank}
@@ -32,10 +33,11 @@ func (h *host) launch(spec *api.Tasks, ended chan<- *task) func() {
 		}
 		t.plan = supervisor.Plan{
 			Dir: dir, Umask: spec.Context.Umask, Limits: spec.Context.Limits, PIDVariable: "SLURM_TASK_PID",
-			Argv: argv, Env: jobenv.Set(h.taskEnv(env, rank, len(h.tasks)), "PWD="+dir),
+			Argv: argv, Env: jobenv.Set(env, fmt.Sprint("SLURM_PROCID=", rank), fmt.Sprint("SLURM_LOCALID=", len(h.tasks)), "PWD="+dir),
 		}
+		unbound := bindings.apply(t, len(h.tasks))
 		t.plan.Argv, t.plan.Env = modules.PrepareTask(h.Dir, dir, argv, t.plan.Env)
-		if t.failure = streams.connect(t); t.failure == nil {
+		if t.failure = cmp.Or(streams.connect(t), unbound); t.failure == nil {
 			t.failure = wiring.connect(t)
 		}
 		h.tasks = append(h.tasks, t)
@@ -91,23 +93,6 @@ func (h *host) stepEnv(spec *api.Tasks) []string {
 		v.Add(h.part().CPUs.Len(), "SLURM_CPUS_ON_NODE")
 	}
 	return jobenv.Set(fabric.Yield(h.Local.Apply(spec.Context.Env)), slices.Concat(spec.Variables, v)...)
-}
-
-// taskEnv adds what is one task's own: its place, and its GPUs.
-func (h *host) taskEnv(env []string, rank, local int) []string {
-	var v jobenv.Variables
-	v.Add(rank, "SLURM_PROCID")
-	v.Add(local, "SLURM_LOCALID")
-	gpus := h.part().GPUs
-	if len(gpus) == 0 {
-		return jobenv.Set(h.Local.WithoutGPUs(env), v...)
-	}
-	v.Add(gpus.Len(), "SLURM_GPUS_ON_NODE")
-	if each := h.Layout.GPUsPerTask; each > 0 {
-		gpus = ranges.Of(slices.Collect(gpus.All())[local*each:][:each]...)
-	}
-	v.Add(jobenv.List(gpus), "CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS")
-	return jobenv.Set(env, v...)
 }
 
 // locate returns the program of a command that is in dir and nowhere in the PATH, which srun runs too. Otherwise it returns "".

@@ -21,6 +21,7 @@ import (
 	"sitebox/internal/link"
 	"sitebox/internal/sitedir"
 	"sitebox/internal/wire"
+	"sitebox/node/cgroup"
 )
 
 // Verb is the first argument by which the binary knows to call Main.
@@ -42,12 +43,21 @@ type Setup struct {
 	Layout   api.Layout
 	Node     string
 	KillWait time.Duration
+	Hardware api.Hardware
+	GPUs     jobenv.GPUs
+	// Cgroup is the step's, and Memory what it may use.
+	Cgroup cgroup.Group
+	Memory api.MiB
+	// Notice, if set, is for srun to show.
+	Notice string
 }
 
 // Greeting is a command from the agent or, without one, announces srun.
 // A later agent may greet an earlier host, so fields are only ever added.
 type Greeting struct {
 	Command *api.HostCommand `cbor:",omitempty"`
+	// Measure, with an empty Command, asks for a frame with the tasks' api.Usage.
+	Measure bool `cbor:",omitempty"`
 }
 
 // Result is how a step's tasks ended on one node.
@@ -57,6 +67,8 @@ type Result struct {
 	Usage api.Usage
 	// Cut means that they were stopped, and TimedOut that it was for the step's own time limit.
 	Cut, TimedOut bool
+	// OverJobMemory is the agent's sentence, if the kernel killed among them at the job's limit and not at one of the step's own.
+	OverJobMemory string `cbor:",omitempty"`
 }
 
 // services are what [api.Visit] can start. Each has its caller on standard input and output.

@@ -12,6 +12,7 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/jobenv"
 	"sitebox/node/supervisor"
+	"sitebox/node/usage"
 )
 
 // task is one rank. It has a supervisor of its own, so all that it starts ends with it and counts towards it.
@@ -33,6 +34,9 @@ type task struct {
 	mu      sync.Mutex
 	process *supervisor.Process
 	stopped syscall.Signal
+	// metered is the process while it is the task's own, and not a hook's.
+	metered *supervisor.Process
+	meter   usage.Meter
 }
 
 // run returns when the task has ended and its output has been sent.
@@ -48,7 +52,11 @@ func (t *task) run() {
 		t.plan.Program = locate(t.plan.Argv[0], t.plan.Dir, t.plan.Env)
 	}
 	if t.failure == nil {
-		t.result, t.failure = t.supervise(t.plan, t.closeFiles)
+		t.result, t.failure = t.supervise(t.plan, func() {
+			t.closeFiles()
+			t.follow(t.process)
+		})
+		t.follow(nil)
 	}
 	if t.failure != nil {
 		t.host.complain("task %d could not start: %v", t.rank, t.failure)
@@ -64,6 +72,16 @@ func (t *task) run() {
 			t.host.complain("task %d: %v", t.rank, err)
 		}
 	}
+}
+
+// follow takes a last reading of the process that was metered, and goes on with another.
+func (t *task) follow(next *supervisor.Process) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.metered != nil {
+		t.meter.Read(t.metered, 0)
+	}
+	t.metered = next
 }
 
 // closeFiles lets go of the task's ends, so that its end is seen at the other.

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
 	"sitebox/internal/api"
+	"sitebox/internal/ranges"
 	"sitebox/node/account"
 	"sitebox/node/cgroup"
 )
@@ -16,7 +18,11 @@ import (
 // Plan says how to start a process. The fields take effect in their order, so
 // everything after Account is done with that account's rights.
 type Plan struct {
-	Cgroup cgroup.Group
+	// Outside, if set, is a cgroup of the second version for the supervisor itself.
+	Outside string
+	Cgroup  cgroup.Group
+	// CPUs, if any, are those that the process starts out on, by the kernel's numbers.
+	CPUs ranges.Set
 	// Terminal makes the standard input the controlling terminal of the process's new session.
 	Terminal bool
 	// Binds, if any, are mounted in a namespace of the process's own.
@@ -31,6 +37,8 @@ type Plan struct {
 	// Stdout, Stderr and Stdin are paths to open in their place. Missing directories are made for the first two.
 	Stdout, Stderr, Stdin string
 	Append                bool
+	// Notice, if set, is a first line for the standard error.
+	Notice string
 
 	// Limits are cut down to the caller's hard ones.
 	Limits []api.Limit
@@ -94,12 +102,19 @@ func (p *Plan) encode() ([]byte, error) {
 
 // confine adds what needs the caller's rights.
 func (p *Plan) confine(in *instructions) {
-	switch {
-	case p.Cgroup.V1:
-		in.try('c', "join", p.Cgroup.Dir+"/tasks")
-	case p.Cgroup.Dir != "": // fork_into expects exactly this beginning
-		in.add('C', p.Cgroup.Dir)
-		in.try('c', "join", p.Cgroup.Dir+"/cgroup.procs")
+	unified, tasks := p.Cgroup.Doors()
+	if unified != "" { // fork_into expects exactly this beginning
+		in.add('C', unified)
+		in.try('c', "join", unified+"/cgroup.procs")
+	}
+	for _, file := range tasks {
+		in.try('c', "join", file)
+	}
+	if p.Cgroup.Has(cgroup.Memory) && spared() { // or else, at its limit, the job would hang
+		in.try('c', "write to", sparingFile)
+	}
+	if len(p.CPUs) > 0 {
+		in.add('A', strings.Trim(fmt.Sprint(slices.Collect(p.CPUs.All())), "[]"))
 	}
 	in.add('#', "start a session")
 	in.add('s', "")
@@ -134,4 +149,15 @@ func (p *Plan) enter(in *instructions) {
 	in.try('1', "write to", p.Stdout)
 	in.try('2', "write to", p.Stderr)
 	in.try('0', "read", p.Stdin)
+	if p.Notice != "" {
+		in.add('w', p.Notice)
+	}
+}
+
+const sparingFile = "/proc/self/oom_score_adj"
+
+// spared reports whether the kernel has been asked to kill others first when memory runs out, which a child would inherit.
+func spared() bool {
+	text, _ := os.ReadFile(sparingFile)
+	return strings.HasPrefix(string(text), "-")
 }

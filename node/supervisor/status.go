@@ -58,7 +58,9 @@ func readStatus(file *os.File) (status, error) {
 			wait := syscall.WaitStatus(a)
 			s.Exit, s.Core, s.Ended, s.Lost = api.ExitOf(wait), wait.CoreDump(), api.At(time.UnixMicro(b)), false
 		case word == "used":
-			s.Usage = api.Usage{UserCPU: time.Duration(a) * time.Microsecond, SystemCPU: time.Duration(b) * time.Microsecond, MaxRSS: c << 10}
+			s.Usage.UserCPU, s.Usage.SystemCPU, s.Usage.MaxRSS = time.Duration(a)*time.Microsecond, time.Duration(b)*time.Microsecond, c<<10
+		case word == "moved":
+			s.Usage.Total[api.BytesRead], s.Usage.Total[api.BytesWritten], s.Usage.Total[api.MajorFaults] = a, b, c
 		}
 	}
 	return s, err

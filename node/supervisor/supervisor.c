@@ -66,6 +66,16 @@ static int set_limit(char *operand) {
 	return setrlimit(resource, &limit);
 }
 
+// bind_cpus fails only for a CPU that has gone offline, and the process is better off running elsewhere.
+static void bind_cpus(char *operand) {
+	unsigned long mask[128] = {0}, bits = 8 * sizeof *mask;
+	while (*operand) {
+		unsigned long cpu = strtoul(operand, &operand, 10) % (8 * sizeof mask);
+		mask[cpu / bits] |= 1UL << cpu % bits;
+	}
+	sched_setaffinity(0, sizeof mask, (cpu_set_t *)mask);
+}
+
 static int become(char *operand) {
 	uid_t uid = strtoul(operand, &operand, 10);
 	gid_t gid = strtoul(operand, &operand, 10), groups[strlen(operand) + 1];
@@ -93,6 +103,7 @@ static void follow(char *plan) {
 		case '#': doing = operand; break;
 		case 'c': result = write_zero(operand); break;
 		case 's': result = setsid(); close(ready_fd); break;
+		case 'A': bind_cpus(operand); break;
 		case 't': result = ioctl(0, TIOCSCTTY, 0); break;
 		case 'n': result = unshare(CLONE_NEWNS) ? -1 : mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL); break;
 		case 'f': source = operand; break;
@@ -103,6 +114,7 @@ static void follow(char *plan) {
 		case '+': output &= ~O_TRUNC; break;
 		case '0': result = redirect(0, operand, O_RDONLY); break;
 		case '1': case '2': result = redirect(*i - '0', operand, output); break;
+		case 'w': dprintf(2, "%s\n", operand); break;
 		case 'a': *next_arg++ = operand; break;
 		case 'v': *next_env++ = operand; break;
 		case 'p': result = asprintf(next_env++, "%s=%d", operand, getpid()); break;
@@ -189,6 +201,10 @@ __attribute__((constructor)) static void supervise(void) {
 
 	struct rusage used;
 	getrusage(RUSAGE_CHILDREN, &used);
+	long long bytes_read = 0, bytes_written = 0; // the kernel has added the children's to ours
+	FILE *io = fopen("/proc/self/io", "r");
+	if (io && fscanf(io, "rchar: %lld wchar: %lld", &bytes_read, &bytes_written) + fclose(io) == 2)
+		dprintf(status_fd, "moved %lld %lld %ld\n", bytes_read, bytes_written, used.ru_majflt);
 	dprintf(status_fd, "used %lld %lld %ld\n", micros(used.ru_utime), micros(used.ru_stime), used.ru_maxrss);
 	_exit(0);
 }

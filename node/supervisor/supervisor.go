@@ -34,14 +34,6 @@ import (
 // Self is the path of the running binary, even after its file has been replaced.
 const Self = "/proc/self/exe"
 
-// Process is a supervised process, with all that it starts.
-type Process struct {
-	supervisor proc.ID
-	child      int
-	done       chan struct{}
-	result     Result
-}
-
 // Start carries out a plan, and returns once the process is in its cgroup. What
 // goes wrong after that is in its Result. The status file must not exist; with
 // no path, it is kept in memory.
@@ -59,7 +51,7 @@ func Start(plan Plan, statusPath string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	pid, err := spawn(plan.Files, planFile, claim)
+	pid, err := spawn(plan.Files, planFile, claim, plan.Outside)
 	if err != nil {
 		claim.Close()
 		return nil, fmt.Errorf("start a supervisor: %w", err)
@@ -69,12 +61,12 @@ func Start(plan Plan, statusPath string) (*Process, error) {
 		claim.Close()
 		return nil, &fs.PathError{Op: "write", Path: claim.Name(), Err: syscall.Errno(cmp.Or(api.ExitOf(reap(pid)).Code, int(unix.EINTR)))}
 	}
-	p := &Process{child: s.child, done: make(chan struct{})}
+	p := &Process{child: s.child, status: claim, done: make(chan struct{})}
 	p.supervisor, _ = proc.Identify(pid)
 	go func() {
 		p.supervisor.Wait(context.Background())
 		reap(pid)
-		p.finish(claim)
+		p.finish()
 	}()
 	return p, nil
 }
@@ -87,7 +79,7 @@ func Adopt(statusPath string) (*Process, error) {
 		return nil, err
 	}
 	held := func() bool { return unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil }
-	p := &Process{done: make(chan struct{})}
+	p := &Process{status: file, done: make(chan struct{})}
 	for ; held(); time.Sleep(time.Millisecond) {
 		// The lock is asked again because only a holder's number cannot have gone to another process.
 		if s, err := readStatus(file); err != nil {
@@ -96,7 +88,7 @@ func Adopt(statusPath string) (*Process, error) {
 			p.supervisor, p.child = id, s.child
 			go func() {
 				id.Wait(context.Background())
-				p.finish(file)
+				p.finish()
 			}()
 			return p, nil
 		}
@@ -106,7 +98,7 @@ func Adopt(statusPath string) (*Process, error) {
 	} else if s.supervisor == 0 {
 		return nil, errors.Join(fs.ErrNotExist, os.Remove(statusPath), file.Close())
 	}
-	p.finish(file)
+	p.finish()
 	return p, nil
 }
 
@@ -139,7 +131,7 @@ func claim(path string) (*os.File, error) {
 }
 
 // spawn starts a supervisor, and waits until both it and its child have closed a pipe.
-func spawn(files []*os.File, plan, status *os.File) (pid int, err error) {
+func spawn(files []*os.File, plan, status *os.File, outside string) (pid int, err error) {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
 		return 0, err
@@ -157,7 +149,7 @@ func spawn(files []*os.File, plan, status *os.File) (pid int, err error) {
 			fds[i] = files[i].Fd()
 		}
 	}
-	pid, err = syscall.ForkExec(Self, []string{"sitebox-supervisor"}, &syscall.ProcAttr{
+	pid, err = forkInto(outside, &syscall.ProcAttr{
 		Dir:   "/",
 		Env:   []string{fmt.Sprint("_SITEBOX_SUPERVISE=", len(fds))},
 		Files: append(fds, plan.Fd(), status.Fd(), notReady.Fd()),
@@ -168,72 +160,30 @@ func spawn(files []*os.File, plan, status *os.File) (pid int, err error) {
 	return pid, err
 }
 
+// forkInto runs the binary as a supervisor in a cgroup, or in the caller's if that is empty.
+func forkInto(cgroupDir string, attr *syscall.ProcAttr) (pid int, err error) {
+	argv := []string{"sitebox-supervisor"}
+	if cgroupDir == "" {
+		return syscall.ForkExec(Self, argv, attr)
+	}
+	if attr.Sys.CgroupFD, err = unix.Open(cgroupDir, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+		defer unix.Close(attr.Sys.CgroupFD)
+		attr.Sys.UseCgroupFD = true
+		if pid, err = syscall.ForkExec(Self, argv, attr); err == nil {
+			return pid, nil
+		}
+	}
+	attr.Sys.UseCgroupFD = false // Linux before 5.7
+	if pid, err = syscall.ForkExec(Self, argv, attr); err == nil {
+		_ = os.WriteFile(cgroupDir+"/cgroup.procs", fmt.Append(nil, pid), 0) // it can do its work from the caller's too
+	}
+	return pid, err
+}
+
 func reap(pid int) (status syscall.WaitStatus) {
 	for {
 		if _, err := syscall.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
 			return status
 		}
-	}
-}
-
-func (p *Process) finish(statusFile *os.File) {
-	s, _ := readStatus(statusFile)
-	statusFile.Close()
-	p.result = s.Result
-	close(p.done)
-}
-
-// Done is closed once the supervisor has gone. Unless the Result is Lost, all below it has gone too.
-func (p *Process) Done() <-chan struct{} { return p.done }
-
-// Wait waits for Done.
-func (p *Process) Wait() Result {
-	<-p.done
-	return p.result
-}
-
-// PIDs lists the process and all that it has started, parents first.
-func (p *Process) PIDs() []int {
-	if !p.supervisor.Alive() {
-		return nil
-	}
-	return proc.Descendants(p.supervisor.PID)
-}
-
-// SignalMain signals the process alone.
-func (p *Process) SignalMain(signal syscall.Signal) {
-	for _, pid := range p.PIDs() {
-		if pid == p.child {
-			_ = unix.Kill(pid, signal)
-		}
-	}
-}
-
-// Signal signals the process and all that it has started.
-func (p *Process) Signal(signal syscall.Signal) {
-	if signal == unix.SIGKILL || signal == unix.SIGSTOP {
-		proc.Overtake(p.PIDs, signal)
-		return
-	}
-	proc.Signal(p.PIDs(), signal)
-}
-
-// Terminate sends SIGTERM and SIGCONT to all. From then on, what the process
-// leaves behind is waited for and not killed, so the caller must follow with SIGKILL.
-func (p *Process) Terminate() {
-	if !p.supervisor.Alive() {
-		return
-	}
-	_ = unix.Kill(p.supervisor.PID, unix.SIGTERM)
-	p.Signal(unix.SIGSTOP) // or else a child that is forked meanwhile would hear nothing
-	pids := p.PIDs()
-	proc.Signal(pids, unix.SIGTERM)
-	proc.Continue(pids)
-}
-
-// KillStrays kills the process group of a process whose supervisor has just been lost.
-func (p *Process) KillStrays() {
-	if p.Wait().Lost && p.supervisor.PID != 0 && p.child > 1 {
-		_ = unix.Kill(-p.child, unix.SIGKILL)
 	}
 }

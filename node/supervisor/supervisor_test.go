@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"syscall"
 	"testing"
@@ -144,7 +145,7 @@ func TestTheStatusSurvivesTheCaller(t *testing.T) {
 		t.Errorf("adopted %v", running.PIDs())
 	}
 	release.Close()
-	if first, later := running.Wait(), must(Adopt(path)).Wait(); first.Exit.Code != 7 || later != first {
+	if first, later := running.Wait(), must(Adopt(path)).Wait(); first.Exit.Code != 7 || !reflect.DeepEqual(later, first) {
 		t.Errorf("got %+v, then %+v", first, later)
 	}
 }
@@ -170,9 +171,10 @@ func TestRootConfinesAndThenLetsGo(t *testing.T) {
 		t.Skip("needs root")
 	}
 	name := fmt.Sprint("sitebox-test-", os.Getpid())
-	for _, own := range cgroup.Usable(name) {
-		confine(t, own.Child(name), name)
-	}
+	tree := cgroup.Open(name)
+	defer tree.Close()
+	confine(t, tree.Only().Child(name+"-job"), name+"-job")
+	confine(t, cgroup.Group{}, name+"-job")
 }
 
 func confine(t *testing.T, group cgroup.Group, name string) {
@@ -180,7 +182,7 @@ func confine(t *testing.T, group cgroup.Group, name string) {
 	plan.Account = &account.Account{UID: 4321, GID: 4322, Groups: []uint32{4322, 4323}}
 	plan.Binds = []Bind{{From: "/etc/passwd", To: "/etc/hosts"}}
 	plan.Cgroup = group
-	must(0, plan.Cgroup.Make())
+	must(0, plan.Cgroup.Make(cgroup.Limits{}))
 	p, out := start(plan)
 	got := string(must(io.ReadAll(out)))
 	p.Wait()

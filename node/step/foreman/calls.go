@@ -16,7 +16,7 @@ const (
 	// CommandHost passes a command on.
 	CommandHost wire.Method[HostOrder, wire.None] = "host.command"
 	// AwaitHost returns once nothing of the step is left on the node.
-	AwaitHost wire.Method[api.StepTarget, step.Result] = "host.await"
+	AwaitHost wire.Method[HostWait, step.Result] = "host.await"
 	// DropHost lets the node forget the result.
 	DropHost wire.Method[api.StepTarget, wire.None] = "host.drop"
 )
@@ -25,6 +25,13 @@ const (
 type HostStart struct {
 	api.Target
 	Layout api.Layout
+}
+
+// HostWait asks how a host ended.
+type HostWait struct {
+	api.StepTarget
+	// Memory is that of the step's api.Part.
+	Memory api.MiB
 }
 
 // HostOrder is a command for a host or, without one, has it killed with all its tasks.

@@ -7,14 +7,15 @@
 package foreman
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/clock"
 	"sitebox/internal/notify"
 	"sitebox/internal/wire"
 	"sitebox/node/step/layout"
@@ -41,11 +42,12 @@ type Foreman struct {
 	cancel  context.CancelFunc
 	working sync.WaitGroup
 
-	mu      sync.Mutex
-	next    api.StepID
-	live    map[string]*run // by key
-	closed  bool
-	stirred notify.All // when a step ends, and on closing
+	mu         sync.Mutex
+	next       api.StepID
+	live       map[string]*run // by key
+	closed     bool
+	overMemory string
+	stirred    notify.All // when a step ends, and on closing
 }
 
 // Open takes up the steps in the journal, if there is one. They are watched until ctx ends.
@@ -59,7 +61,7 @@ func Open(ctx context.Context, cfg Config) *Foreman {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, e := range entries {
-		f.next = max(f.next, e.Step.ID+1)
+		f.next, f.overMemory = max(f.next, e.Step.ID+1), cmp.Or(f.overMemory, e.OverJobMemory)
 		f.Report(e.Step)
 		if !e.Step.State.Ended() {
 			f.start(e)
@@ -126,7 +128,7 @@ func (f *Foreman) admit(ctx context.Context, request api.StepRequest) (*run, <-c
 // describe returns a new step as the scheduler is told of it.
 func (f *Foreman) describe(name string, l api.Layout) api.Step {
 	const longestName = 1024
-	s := api.Step{ID: l.Step, Name: name[:min(len(name), longestName)], State: api.Running, Started: api.At(time.Now()), Nodes: l.Nodes(), Tasks: l.Tasks()}
+	s := api.Step{ID: l.Step, Name: name[:min(len(name), longestName)], State: api.Running, Started: api.At(clock.Now()), Nodes: l.Nodes(), Tasks: l.Tasks()}
 	for _, part := range l.Parts {
 		s.CPUs, s.GPUs, s.Memory = s.CPUs+part.CPUs.Len(), s.GPUs+part.GPUs.Len(), s.Memory+part.Memory
 		if share, _ := f.Job.ShareOn(part.Node); part.Memory == 0 && f.Job.Spec.Need.MemoryPer == api.PerNode {
@@ -189,6 +191,13 @@ func (f *Foreman) shut(each func(*run)) {
 		each(r)
 	}
 	f.stirred.Changed()
+}
+
+// OverMemory returns the sentence for the first step that ran out of the job's memory, or "".
+func (f *Foreman) OverMemory() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.overMemory
 }
 
 // Running returns, for each step that has not ended, a channel that is closed when it does.

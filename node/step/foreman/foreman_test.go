@@ -40,9 +40,9 @@ func newSite(t *testing.T) *site {
 		host(o.StepTarget) <- struct{}{}
 		return wire.None{}, nil
 	})
-	AwaitHost.Handle(&s.mux, func(ctx context.Context, _ wire.Request, at api.StepTarget) (step.Result, error) {
+	AwaitHost.Handle(&s.mux, func(ctx context.Context, _ wire.Request, at HostWait) (step.Result, error) {
 		select {
-		case <-host(at):
+		case <-host(at.StepTarget):
 			return step.Result{Exit: api.Exit{Code: len(at.Node)}, Usage: api.Usage{UserCPU: 5}}, nil
 		case <-ctx.Done():
 			return step.Result{}, ctx.Err()

@@ -15,6 +15,8 @@ import (
 // entry is a step as it stood at some moment. The journal is a series of them, as frames, of the spool's version.
 type entry struct {
 	Step api.Step
+	// OverJobMemory is as in step.Result.
+	OverJobMemory string `cbor:",omitempty"`
 	// The rest is left out once the step has ended.
 	Key     string     `cbor:",omitempty"`
 	Overlap bool       `cbor:",omitempty"`

@@ -1,13 +1,14 @@
 package foreman
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/clock"
 	"sitebox/internal/wire"
 	"sitebox/node/step"
 )
@@ -26,6 +27,7 @@ type run struct {
 type part struct {
 	to       api.StepTarget
 	node     wire.Caller
+	memory   api.MiB
 	commands chan *api.HostCommand
 	failure  error // to start
 	result   step.Result
@@ -34,10 +36,10 @@ type part struct {
 // start sets about a step that is in the journal. The caller holds f.mu.
 func (f *Foreman) start(e entry) *run {
 	r := &run{f: f, entry: e, started: make(chan struct{}), ended: make(chan struct{})}
-	for _, node := range e.Layout.Nodes() {
+	for _, on := range e.Layout.Parts {
 		r.parts = append(r.parts, &part{
-			to:   api.StepTarget{Target: api.Target{Node: node, Attempt: f.Job.Attempt()}, Step: e.Layout.Step},
-			node: f.Node(node), commands: make(chan *api.HostCommand, 16), result: step.Result{Cut: true},
+			to:   api.StepTarget{Target: api.Target{Node: on.Node, Attempt: f.Job.Attempt()}, Step: e.Layout.Step},
+			node: f.Node(on.Node), memory: on.Memory, commands: make(chan *api.HostCommand, 16), result: step.Result{Cut: true},
 		})
 	}
 	if e.Step.CancelledBy != nil {
@@ -101,7 +103,7 @@ func (p *part) await(ctx context.Context) {
 			}
 		}
 	})
-	if result, err := Persist(ctx, AwaitHost, p.node, p.to); err == nil {
+	if result, err := Persist(ctx, AwaitHost, p.node, HostWait{StepTarget: p.to, Memory: p.memory}); err == nil {
 		p.result = result
 	}
 }
@@ -149,17 +151,20 @@ func (r *run) conclude() {
 	}
 	s := &r.Step
 	var cut, timedOut bool
+	var used api.Usage
 	for _, p := range r.parts {
-		s.Exit, s.Usage = s.Exit.Worse(p.result.Exit), s.Usage.Plus(p.result.Usage)
+		s.Exit, used = s.Exit.Worse(p.result.Exit), used.Plus(p.result.Usage)
+		f.overMemory = cmp.Or(f.overMemory, p.result.OverJobMemory)
 		cut, timedOut = cut || p.result.Cut, timedOut || p.result.TimedOut
 	}
-	if s.State, s.Ended = s.Exit.StepState(cut), api.At(time.Now()); timedOut {
+	s.Record(used)
+	if s.State, s.Ended = s.Exit.StepState(cut), api.At(clock.Now()); timedOut {
 		s.State = api.Timeout
 	}
 	if s.State != api.Cancelled {
 		s.CancelledBy = nil
 	}
-	f.record(entry{Step: *s})
+	f.record(entry{Step: *s, OverJobMemory: f.overMemory})
 	f.Report(*s)
 	delete(f.live, r.Key)
 	close(r.ended)

@@ -61,7 +61,7 @@ func (r request) fill(rooms []room) (api.Layout, bool) {
 	if ranks == nil || gpus == nil {
 		return api.Layout{}, false
 	}
-	layout := api.Layout{CPUsPerTask: r.Need.CPUsPerTask, GPUsPerTask: r.Need.GPUsPerTask}
+	layout := api.Layout{CPUsPerTask: r.Need.CPUsPerTask, GPUsPerTask: r.Need.GPUsPerTask, CPUFreq: r.CPUFreq}
 	for i, room := range rooms {
 		cpus := max(len(ranks[i])*r.cpusPerTask(), gpus[i]*r.Need.CPUsPerGPU)
 		if r.Need.Overcommit {

@@ -64,7 +64,7 @@ func newRequest(job *api.Job, need api.StepNeed) (request, error) {
 	found := 0
 	for i, share := range job.Shares {
 		if i >= need.Relative && !slices.Contains(excluded, share.Node) {
-			r.shares = append(r.shares, share)
+			r.shares = append(r.shares, share.Using(job.Spec.Need.ThreadsPerCore).Using(need.Need.ThreadsPerCore))
 			if r.required[share.Node] {
 				found++
 			}

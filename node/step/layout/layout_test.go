@@ -14,7 +14,7 @@ import (
 
 // job has 4, 4 and 2 CPUs, and two GPUs on each of the last two nodes.
 func job() *api.Job {
-	return &api.Job{Shares: []api.Share{
+	return &api.Job{Spec: &api.Spec{}, Shares: []api.Share{
 		{Node: "a", Tasks: 4, CPUs: ranges.Of(0, 1, 2, 3), Memory: 400},
 		{Node: "b", Tasks: 1, CPUs: ranges.Of(4, 5, 6, 7), Memory: 400, GPUs: ranges.Of(0, 1), GPUType: "a100"},
 		{Node: "c", Tasks: 1, CPUs: ranges.Of(0, 1), Memory: 200, GPUs: ranges.Of(2, 3), GPUType: "t4"},

@@ -16,24 +16,24 @@ func uptime() time.Duration {
 	return time.Duration(now.Nano())
 }
 
-// clock measures how long a job has run, less its pauses.
-type clock struct {
+// stopwatch measures how long a job has run, less its pauses.
+type stopwatch struct {
 	// Since is the uptime at which it last started, and zero while it is stopped.
 	Since  time.Duration
 	Before time.Duration
 }
 
-func (c clock) running() bool { return c.Since != 0 }
+func (c stopwatch) running() bool { return c.Since != 0 }
 
-func (c clock) read() time.Duration {
+func (c stopwatch) read() time.Duration {
 	if !c.running() {
 		return c.Before
 	}
 	return c.Before + uptime() - c.Since
 }
 
-func (c *clock) set(running bool) {
-	*c = clock{Before: c.read()}
+func (c *stopwatch) set(running bool) {
+	*c = stopwatch{Before: c.read()}
 	if running {
 		c.Since = uptime()
 	}

@@ -1,0 +1,92 @@
+package runner
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"sitebox/internal/api"
+	"sitebox/internal/units"
+)
+
+// clearAway kills all that is left, and removes the cgroup. It returns false if patience runs out or the runner closes first.
+func (j *job) clearAway(patience time.Duration) bool {
+	j.crew.close()
+	began := time.Now()
+	for pause := time.Millisecond; !j.cleared(); pause = min(2*pause, time.Second) {
+		if time.Since(began) > patience {
+			return false
+		}
+		j.Cgroup.Kill()
+		for _, member := range j.crew.all() {
+			member.Signal(syscall.SIGKILL)
+		}
+		select {
+		case <-time.After(pause):
+		case <-j.r.ctx.Done():
+			return false
+		}
+	}
+	for name := range j.crew.all() {
+		if isHost(name) {
+			j.untune(name)
+		}
+	}
+	j.untune(mainGroup)
+	return true
+}
+
+func (j *job) cleared() bool {
+	for _, member := range j.crew.all() {
+		if !gone(member) {
+			return false
+		}
+	}
+	return j.Cgroup.Remove() == nil
+}
+
+// outlast waits, however long that takes, for what is left of a job that is Stuck. The job is over for its
+// user meanwhile, and the closure keeps what it held from others. It returns false if the runner closed first.
+func (j *job) outlast() bool {
+	j.r.setStuck(j, true)
+	j.tell(func() { j.end = new(*j.End) })
+	if !j.clearAway(units.Unlimited) {
+		return false
+	}
+	j.r.setStuck(j, false)
+	return true
+}
+
+// giveUpOnStrays notes that the job's processes do not die.
+func (j *job) giveUpOnStrays() {
+	j.r.cfg.Log.Warn("a job's processes do not die, and the node takes no jobs until they do", "job", j.name, "pids", j.pids())
+	j.End.Detail = strings.TrimPrefix(j.End.Detail+"; a process of it could not be killed on "+j.r.cfg.Node, "; ")
+	j.Stuck, j.LastSteps = true, j.allSteps()
+	j.update()
+}
+
+func (j *job) allSteps() []api.Step {
+	j.r.mu.Lock()
+	defer j.r.mu.Unlock()
+	return slices.Clone(j.steps)
+}
+
+// setStuck closes the node for as long as any job is stuck on it.
+func (r *Runner) setStuck(j *job, stuck bool) {
+	r.stuckMu.Lock()
+	defer r.stuckMu.Unlock()
+	if r.stuck[j.attempt] = true; !stuck {
+		delete(r.stuck, j.attempt)
+	}
+	closure := api.Closure{Kind: api.Unkillable}
+	if len(r.stuck) > 0 {
+		first := slices.MinFunc(slices.Collect(maps.Keys(r.stuck)), func(a, b api.Attempt) int { return int(a.Job) - int(b.Job) })
+		closure.Reason = fmt.Sprintf("unkillable process of job %d", first.Job)
+	}
+	if r.cfg.Close != nil {
+		r.cfg.Close(closure)
+	}
+}

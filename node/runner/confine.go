@@ -1,0 +1,186 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sitebox/internal/api"
+	"sitebox/internal/binding"
+	"sitebox/internal/jobenv"
+	"sitebox/internal/ranges"
+	"sitebox/node/cgroup"
+)
+
+const (
+	// mainGroup holds all of a job that is not a step.
+	mainGroup = "main"
+	// leastMemory leaves room for sitebox's own processes in a job that asked for next to none.
+	leastMemory api.MiB = 32
+)
+
+// limitName returns what the settings and the status call a controller.
+func limitName(c cgroup.Controller) string {
+	return map[cgroup.Controller]string{cgroup.CPUs: "cores", cgroup.Memory: "memory", cgroup.Processes: "processes", cgroup.Devices: "gpus"}[c]
+}
+
+// enforced lists the controllers that work, that the site wants, and that the hardware calls for. The caller holds mu.
+func (r *Runner) enforced() []cgroup.Controller {
+	return slices.DeleteFunc(cgroup.Controllers(), func(c cgroup.Controller) bool {
+		return !r.cgroup.Has(c) || slices.Contains(r.confine.Off, limitName(c)) || !r.calledFor(c)
+	})
+}
+
+func (r *Runner) calledFor(c cgroup.Controller) bool {
+	return (c != cgroup.CPUs || len(r.hardware.KernelCPUs) > 0) && (c != cgroup.Devices || len(realGPUs(r.hardware)) > 0)
+}
+
+func realGPUs(h api.Hardware) []api.GPU {
+	if h.Simulated {
+		return nil
+	}
+	return h.GPUs
+}
+
+// Confinement says in a phrase how jobs are held.
+func (r *Runner) Confinement() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.cgroup.Dir == "" {
+		return fmt.Sprintf("process trees only, with no limits enforced (%s)", r.cgroup.Missing[cgroup.Memory])
+	}
+	var on, off []string
+	for _, c := range cgroup.Controllers() {
+		if slices.Contains(r.enforced(), c) {
+			on = append(on, limitName(c))
+		} else if r.calledFor(c) {
+			off = append(off, limitName(c))
+		}
+	}
+	text := fmt.Sprintf("a cgroup (v%d) for each job, which limits %s", r.cgroup.Version(), cmp.Or(strings.Join(on, ", "), "nothing"))
+	if len(on) > 0 && len(off) > 0 {
+		text += ", but not " + strings.Join(off, ", ")
+	}
+	return text
+}
+
+// Unenforced lists the limits that this node should enforce and cannot, each with why, as "memory: cgroups need root or delegation".
+func (r *Runner) Unenforced() (limits []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range cgroup.Controllers() {
+		if why := r.cgroup.Missing[c]; why != "" && r.calledFor(c) && !slices.Contains(r.confine.Off, limitName(c)) {
+			limits = append(limits, limitName(c)+": "+why)
+		}
+	}
+	return limits
+}
+
+func (j *job) share() api.Share {
+	share, _ := j.Job.ShareOn(j.r.cfg.Node)
+	return share
+}
+
+// confine settles the job's cgroup and limits, for as long as it runs.
+func (j *job) confine() {
+	j.r.mu.Lock()
+	site := j.r.confine
+	j.Hardware, j.Cgroup = j.r.hardware, j.r.cgroup.Only(j.r.enforced()...).Child(j.r.groupName(j.name), cgroup.Controllers()...)
+	j.r.mu.Unlock()
+	j.Share, j.SwapPercent = j.share().Using(j.Job.Spec.Need.ThreadsPerCore), site.SwapPercent
+	j.Pinned = len(j.Hardware.KernelCPUs) > 0 && !slices.Contains(site.Off, limitName(cgroup.CPUs))
+	j.Limits = j.limitsOf(j.Share.CPUs, j.Share.Memory, j.Share.GPUs)
+	j.Limits.Processes, j.Limits.Parent = cmp.Or(site.Processes, min(4096+1024*j.Share.CPUs.Len(), j.r.mostProcesses)), true
+}
+
+// mostProcesses returns the most that one job may have by default: half of what the machine may.
+func mostProcesses() int {
+	most := 1 << 22
+	for _, name := range []string{"pid_max", "threads-max"} {
+		text, _ := os.ReadFile("/proc/sys/kernel/" + name)
+		if n, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
+			most = min(most, n)
+		}
+	}
+	return most / 2
+}
+
+// limitsOf returns the limits for all or part of the job's share.
+func (j *job) limitsOf(cpus ranges.Set, memory api.MiB, gpus ranges.Set) (l cgroup.Limits) {
+	if j.Pinned {
+		l.CPUs = binding.Kernel(j.Hardware, cpus)
+	}
+	if memory > 0 {
+		l.Memory = max(memory, leastMemory) << 20
+		l.Swap = l.Memory / 100 * int64(j.SwapPercent)
+	}
+	if j.gpusOf(gpus).Fenced {
+		l.Denied = othersDevices(j.Hardware.GPUs, gpus)
+	}
+	return l
+}
+
+// gpusOf returns how the node's GPUs look to processes that have some of them. Those whose own have no device files cannot be fenced.
+func (j *job) gpusOf(own ranges.Set) jobenv.GPUs {
+	g := jobenv.GPUs{All: realGPUs(j.Hardware), Open: own, Fenced: j.Cgroup.Has(cgroup.Devices)}
+	for i := range own.All() {
+		if g.Fenced = g.Fenced && i < len(g.All) && len(g.All[i].Devices) > 0; g.Fenced {
+			_, g.Fenced = cgroup.DeviceAt(g.All[i].Devices[0])
+		}
+	}
+	return g
+}
+
+// othersDevices lists the devices of every GPU but some. That covers a card that the node does not offer,
+// which would upset CUDA's numbers, and one whose file the driver has yet to make.
+func othersDevices(all []api.GPU, own ranges.Set) (denied []cgroup.Device) {
+	const nvidiaMajor = 195
+	at := func(paths []string) (devices []cgroup.Device) {
+		for _, path := range paths {
+			if d, ok := cgroup.DeviceAt(path); ok {
+				devices = append(devices, d)
+			}
+		}
+		return devices
+	}
+	cards, _ := filepath.Glob("/dev/nvidia[0-9]*")
+	denied = at(cards)
+	var allowed []cgroup.Device
+	for i, gpu := range all {
+		devices := at(gpu.Devices)
+		if gpu.Vendor != api.AMD {
+			devices = append(devices, cgroup.Device{Major: nvidiaMajor, Minor: uint32(gpu.Minor)})
+		}
+		if denied = append(denied, devices...); own.Has(i) {
+			allowed = append(allowed, devices...)
+		}
+	}
+	return slices.DeleteFunc(denied, func(d cgroup.Device) bool { return slices.Contains(allowed, d) })
+}
+
+// groupOf returns the cgroup of one of the job's supervised processes.
+func (j *job) groupOf(member string) cgroup.Group {
+	switch {
+	case !j.Limits.Parent: // an earlier release started the job
+		return j.Cgroup
+	case isHost(member):
+		return j.Cgroup.Child(member, cgroup.CPUs, cgroup.Memory, cgroup.Devices)
+	}
+	return j.Cgroup.Child(mainGroup, cgroup.Memory)
+}
+
+// admit makes the cgroups that a process is about to join. That is done each time, since they go with an empty scope.
+func (j *job) admit(member string, l *launchPlan) (err error) {
+	if l.Outside, err = j.r.cgroup.Ready(); err != nil || l.free {
+		return err
+	}
+	l.Cgroup = j.groupOf(member)
+	if err := j.Cgroup.Make(j.Limits); err != nil {
+		return err
+	}
+	return l.Cgroup.Make(l.limits)
+}

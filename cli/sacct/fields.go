@@ -92,6 +92,7 @@ func identityFields() table.Fields[row] {
 		ofJob("WCKey", 10, "the --wckey", func(j job) string { return j.Spec.WCKey }),
 		ofJob("Constraints", 19, "the --constraint", func(j job) string { return j.Spec.Need.Constraint }),
 		ofJob("Licenses", 10, "the --licenses", func(j job) string { return j.Spec.Need.Licenses }),
+		ofJob("Reservation", 20, "the --reservation", func(j job) string { return j.Spec.Need.Reservation }),
 		ofJob("SubmitLine", 20, "the command that submitted it", func(j job) string { return j.Spec.SubmitLine }),
 		ofJob("WorkDir", 20, "where it ran", func(j job) string { return j.Spec.WorkDir }),
 		ofJob("StdIn", 20, "the path of its input", func(j job) string { return j.Files().In }),
@@ -163,28 +164,6 @@ func timeLimit(format func(time.Duration) string) func(job) string {
 	}
 }
 
-// requested writes memory that was asked for or given.
-func (o *options) requested(mib api.MiB) string {
-	switch {
-	case o.unit != 0:
-		return units.FormatBytesIn(mib<<20, o.unit)
-	case o.raw:
-		return units.FormatBytesIn(mib<<20, 'M')
-	}
-	return units.FormatMemory(mib)
-}
-
-// measured writes memory that was used.
-func (o *options) measured(bytes int64) string {
-	switch {
-	case o.unit != 0:
-		return units.FormatBytesIn(bytes, o.unit)
-	case o.raw:
-		return strconv.FormatInt(bytes, 10)
-	}
-	return units.FormatBytes(bytes)
-}
-
 func (o *options) sizeFields() table.Fields[row] {
 	count := func(name string, width int, help string, ofJob func(job) view.Size, get func(view.Size) int) field {
 		return either(name, width, help, func(j job) string { return strconv.Itoa(get(ofJob(j))) },
@@ -200,10 +179,10 @@ func (o *options) sizeFields() table.Fields[row] {
 		count("ReqNodes", 8, "the nodes that it asked for", job.Requested, nodes),
 		either("NTasks", 8, "a step's tasks", nil, func(s step) string { return strconv.Itoa(s.Tasks) }),
 		either("NodeList", 15, "its nodes", func(j job) string { return cmp.Or(j.NodeList(), view.NoNodes) }, step.NodeList),
-		ofJob("ReqMem", 10, "the memory that it asked for, in all", func(j job) string { return o.requested(j.Requested().Memory) }),
-		ofJob("ReqTRES", 10, "all that it asked for", func(j job) string { return j.Requested().SortedTRES(o.requested) }),
-		either("AllocTRES", 10, "all that it was given", func(j job) string { return j.Allocated().SortedTRES(o.requested) },
-			func(s step) string { return s.Size().SortedTRES(o.requested) }),
+		ofJob("ReqMem", 10, "the memory that it asked for, in all", func(j job) string { return o.sizes.Requested(j.Requested().Memory) }),
+		ofJob("ReqTRES", 10, "all that it asked for", func(j job) string { return j.Requested().SortedTRES(o.sizes.Requested) }),
+		either("AllocTRES", 10, "all that it was given", func(j job) string { return j.Allocated().SortedTRES(o.sizes.Requested) },
+			func(s step) string { return s.Size().SortedTRES(o.sizes.Requested) }),
 	}
 }
 
@@ -216,54 +195,25 @@ func cpuClock(d time.Duration) string {
 }
 
 func (o *options) usageFields() table.Fields[row] {
-	// ended makes a field of the steps that have ended, and that the figures on record are enough for.
-	ended := func(name, help string, enough func(step) bool, text func(step) string) field {
-		return either(name, usualWidth, help, nil, func(s step) string {
-			if s.State.Ended() && enough(s) {
-				return text(s)
-			}
-			return ""
-		})
-	}
-	always, oneTask := func(step) bool { return true }, func(s step) bool { return s.Tasks == 1 }
-	peak := func(s step) string { return o.measured(s.Usage.MaxRSS) }
-	total := func(u api.Usage) time.Duration { return u.UserCPU + u.SystemCPU }
-	average := func(s step) string { return units.FormatClock(total(s.Usage) / time.Duration(max(1, s.Tasks))) }
-	return table.Fields[row]{
-		ofBoth("TotalCPU", "the CPU time that it used", func(r row) string { return cpuClock(total(r.usage())) }),
+	fields := table.Fields[row]{
+		ofBoth("TotalCPU", "the CPU time that it used", func(r row) string { return cpuClock(r.usage().CPU()) }),
 		ofBoth("UserCPU", "the part of TotalCPU in user code", func(r row) string { return cpuClock(r.usage().UserCPU) }),
 		ofBoth("SystemCPU", "the part of TotalCPU in the kernel", func(r row) string { return cpuClock(r.usage().SystemCPU) }),
-		ended("AveCPU", "a step's CPU time for each task", always, average),
-		ended("MinCPU", "the CPU time of a step that has one task", oneTask, average),
-		ended("MaxRSS", "the peak memory of a step's largest process", always, peak),
-		ended("AveRSS", "MaxRSS, for a step that has one task", oneTask, peak),
-		ended("MaxRSSTask", "0, for a step that has one task", oneTask, func(step) string { return "0" }),
-		ended("MaxRSSNode", "the node of a step that has one", func(s step) bool { return len(s.Nodes) == 1 }, step.NodeList),
 	}
+	for _, f := range o.sizes.Fields() {
+		fields = append(fields, table.New(f.Names[0], "", f.Help, func(r row) string { return f.Text(step(r)) }).Wide(f.Width))
+	}
+	return fields
 }
 
 // absentFields is what is not recorded here.
 func absentFields() (fields table.Fields[row]) {
-	add := func(value string, width int, names ...string) {
-		for _, name := range names {
-			fields = append(fields, table.Fixed[row](name, "", value).Wide(width))
-		}
+	for name, width := range map[string]int{
+		"QOSRAW": 6, "AssocID": 7, "ReservationId": 8, "Layout": 9, "DBIndex": 10, "FailedNode": 10, "WCKeyID": 10,
+		"McsLabel": 12, "AdminComment": 15, "BlockID": 16, "Container": 19, "Extra": 19, "Flags": 19,
+	} {
+		fields = append(fields, table.Fixed[row](name, "", "").Wide(width))
 	}
-	add("", 6, "QOSRAW")
-	add("", 7, "AssocID")
-	add("", 8, "MaxPages", "ReservationId")
-	add("", 9, "Layout")
-	add("", 10, "AveCPUFreq", "AvePages", "AveVMSize", "DBIndex", "FailedNode", "MaxVMSize", "MinCPUNode", "MinCPUTask", "WCKeyID")
-	add("", 12, "MaxDiskRead", "MaxDiskWrite", "MaxPagesNode", "McsLabel")
-	add("", 14, "AveDiskRead", "AveDiskWrite", "ConsumedEnergy", "MaxPagesTask", "MaxVMSizeNode", "MaxVMSizeTask",
-		"TRESUsageInAve", "TRESUsageInMax", "TRESUsageInMin", "TRESUsageInTot")
-	add("", 15, "AdminComment", "MaxDiskReadNode", "MaxDiskReadTask", "TRESUsageOutAve", "TRESUsageOutMax", "TRESUsageOutMin", "TRESUsageOutTot")
-	add("", 16, "BlockID", "MaxDiskWriteNode", "MaxDiskWriteTask")
-	add("", 17, "ConsumedEnergyRaw")
-	add("", 18, "TRESUsageInMaxNode", "TRESUsageInMaxTask", "TRESUsageInMinNode", "TRESUsageInMinTask")
-	add("", 19, "Container", "Extra", "Flags", "TRESUsageOutMaxNode", "TRESUsageOutMaxTask", "TRESUsageOutMinNode", "TRESUsageOutMinTask")
-	add("", 20, "Reservation")
-	add("Unknown", 10, "ReqCPUFreq")
-	add("Unknown", 13, "ReqCPUFreqGov", "ReqCPUFreqMax", "ReqCPUFreqMin")
+	slices.SortFunc(fields, func(a, b field) int { return cmp.Compare(a.Names[0], b.Names[0]) })
 	return fields
 }

@@ -11,6 +11,7 @@ import (
 	"sitebox/cli/jobopt"
 	"sitebox/cli/slurmjson"
 	"sitebox/cli/table"
+	"sitebox/cli/usage"
 	"sitebox/cli/view"
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
@@ -29,12 +30,11 @@ type options struct {
 	// shortest and longest bound the time limit.
 	shortest, longest time.Duration
 
-	style            table.Style
-	formats, presets []string
-	// unit is one of units.Prefixes, or 0 for whichever suits. Raw leaves sizes as they are stored.
-	unit                             byte
-	raw, noSteps, eachTask, truncate bool
-	json, scripts, listFields        bool
+	style                       table.Style
+	formats, presets            []string
+	sizes                       usage.Sizes
+	noSteps, eachTask, truncate bool
+	json, scripts, listFields   bool
 }
 
 // Manual returns the command's tables.
@@ -46,7 +46,7 @@ func (o *options) manual() *console.Manual {
 			Usage: "sacct [OPTION...]",
 			Summary: "Lists jobs and their steps: by default your own since midnight, or everyone's for an administrator. " +
 				"A list that is given twice adds up.",
-			Options: slices.Concat(o.filters(), o.localFilters(), o.forms(), o.style.Options(), slurmjson.Options(&o.json), o.c.Common(),
+			Options: slices.Concat(o.filters(), o.localFilters(), o.forms(), o.sizes.Options(), o.style.Options(), slurmjson.Options(&o.json), o.c.Common(),
 				console.OneCluster("-L --allclusters", "--federation", "--local")),
 		},
 		Sections: func() []console.Section { return []console.Section{o.fields().Section("Fields")} },
@@ -136,8 +136,6 @@ func (o *options) forms() []getopt.Option {
 		getopt.New("-X --allocations", "leave the steps out", getopt.Flag(&o.noSteps)),
 		getopt.New("--array", "give each waiting task of an array a row", getopt.Flag(&o.eachTask)),
 		getopt.New("-T --truncate", "move starts and ends to within -S and -E", getopt.Flag(&o.truncate)),
-		getopt.New("--units=K|M|G|T|P", "show sizes in this unit", getopt.Parsed(&o.unit, parseUnit)),
-		getopt.New("--noconvert", "show requests in megabytes, and usage in bytes", getopt.Flag(&o.raw)),
 		getopt.New("-B --batch-script", "print the scripts of the --jobs that are still in the queue", getopt.Flag(&o.scripts)),
 		getopt.Ignore("--use-local-uid", "the uid is the one that the job was submitted with"),
 		getopt.Ignore("--whole-hetjob[=yes|no]", "there are no heterogeneous jobs"),
@@ -146,14 +144,6 @@ func (o *options) forms() []getopt.Option {
 		getopt.Refuse("-c --completion", "there is one history, and sacct reads it by default"),
 		getopt.Refuse("-f --file=FILE", "there is one history, and sacct reads it by default"),
 	}
-}
-
-func parseUnit(text string) (byte, error) {
-	prefix := strings.TrimSuffix(strings.ToUpper(text), "B")
-	if len(prefix) != 1 || strings.IndexByte(units.Prefixes, prefix[0]) < 0 {
-		return 0, fmt.Errorf("%.40q is not K, M, G, T or P", text)
-	}
-	return prefix[0], nil
 }
 
 func (o *options) read(args []string) error {

@@ -39,7 +39,7 @@ func Run(c *console.Console, args []string) error {
 		return err
 	}
 	if o.listFields {
-		o.printFieldNames()
+		o.fields().PrintNames(c.Out)
 		return nil
 	}
 	format := strings.Join(append(o.formats, o.presets...), ",")
@@ -69,16 +69,7 @@ func Run(c *console.Console, args []string) error {
 
 // sumsSteps reports whether a job's own value in a column comes from its steps.
 func sumsSteps(c table.Column[row]) bool {
-	return slices.Contains([]string{"TotalCPU", "UserCPU", "SystemCPU", "DerivedExitCode"}, c.Head)
-}
-
-func (o *options) printFieldNames() {
-	for names := range slices.Chunk(o.fields().Names(), 4) {
-		for i, name := range names {
-			names[i] = fmt.Sprintf("%-19s", name)
-		}
-		o.c.Printf("%s\n", strings.Join(names, " "))
-	}
+	return slices.Contains([]string{"TotalCPU", "UserCPU", "SystemCPU", "DerivedExitCode", "ConsumedEnergy", "ConsumedEnergyRaw"}, c.Head)
 }
 
 func (o *options) fetch() (api.JobList, error) {

@@ -16,6 +16,7 @@ import (
 	"sitebox/internal/getopt"
 	"sitebox/internal/verb"
 	"sitebox/internal/wire"
+	"sitebox/modules"
 	"sitebox/node/home"
 	"sitebox/node/service"
 )
@@ -127,7 +128,13 @@ func (v Verbs) resign(h home.Home, r api.Removal) error {
 }
 
 func withdraw(h home.Home) error {
-	notes, err := service.Withdraw(h, nil)
+	unhooks := modules.LoginUnhooks(h.Dir)
+	for path := range loginHooks(h) {
+		if strings.Contains(filepath.Base(path), "sitebox") {
+			unhooks[path] = nil
+		}
+	}
+	notes, err := service.Withdraw(h, unhooks)
 	say(notes)
 	return err
 }

@@ -18,7 +18,6 @@ import (
 	"sitebox/internal/settings"
 	"sitebox/internal/sitedir"
 	"sitebox/internal/verb"
-	"sitebox/modules"
 	"sitebox/node/home"
 	"sitebox/node/owner"
 	"sitebox/node/service"
@@ -120,7 +119,7 @@ func (v Verbs) Join(args []string) int {
 }
 
 func (v Verbs) install(h home.Home) error {
-	notes, err := service.Install(h, v.Commands, modules.LoginHooks(h.Dir))
+	notes, err := service.Install(h, v.Commands, loginHooks(h))
 	say(notes)
 	return err
 }

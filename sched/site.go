@@ -40,9 +40,10 @@ func (l *leader) operate(req wire.Request, what string, c state.Command) (wire.N
 }
 
 func (l *leader) commitLogged(req wire.Request, what string, c state.Command) (wire.None, error) {
+	details := l.detailsOf(&c)
 	_, err := l.commitFor(req, c)
 	if err == nil {
-		l.Log.Info("done by an administrator: "+what, "user", req.User.Name, "from", req.User.Node)
+		l.Log.Info("done by an administrator: "+what, append([]any{"user", req.User.Name, "from", req.User.Node}, details...)...)
 	}
 	return wire.None{}, err
 }

@@ -60,7 +60,7 @@ func Install(h home.Home, commands []string, loginHooks map[string][]byte) ([]st
 		err = c.link(h, commands, binary)
 	}
 	if err == nil {
-		_, err = c.write("Gave login shells `module`, in %s.", loginHooks)
+		_, err = c.write("Gave login shells `module` and $SCRATCH, in %s.", loginHooks)
 	}
 	if err != nil || !haveSystemd() {
 		return c, err

@@ -18,6 +18,7 @@ func helpers() template.FuncMap {
 		"number":   func(n any) string { return overview.Number(float(n)) },
 		"memory":   func(n any) string { return overview.Memory(float(n)) },
 		"inUnitOf": inUnitOf,
+		"unitOf":   func(whole any) string { unit, _ := overview.MemoryUnit(float(whole)); return unit },
 		"count":    overview.Count,
 		"span":     overview.Span,
 		"relative": overview.Relative,

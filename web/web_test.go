@@ -210,7 +210,7 @@ func TestTheManualListsEveryKeyAndMetric(t *testing.T) {
 		names[match[1]] = true
 	}
 	for name := range names {
-		if !strings.Contains(string(manual), "`"+name+"`") {
+		if !strings.Contains(strings.ReplaceAll(string(manual), "[]", ""), "`"+name+"`") {
 			t.Errorf("docs/page.md does not list %s", name)
 		}
 	}

@@ -32,7 +32,7 @@ func (p *page) examine(ctx context.Context, req wire.Request, q api.CheckupQuery
 		Node: p.name, Dir: string(p.home.Dir), Scratch: p.scratch(), Members: p.members(),
 		PagePort: cmp.Or(p.currentCharter().Settings.Web.Port, settings.DefaultPagePort),
 	}, q)
-	c.Page, c.Uptime = p.server.State(p.mesh.Address().Addr()), time.Since(p.started)
+	c.Page, c.Uptime, c.Unconfined = p.server.State(p.mesh.Address().Addr()), time.Since(p.started), p.runner.Unenforced()
 	var err error
 	c.Readings, err = p.readings(ctx, req, wire.None{})
 	c.Now = api.At(clock.Now())
@@ -109,7 +109,16 @@ func (p *page) answerOverview(ctx context.Context, req wire.Request, q api.Overv
 	nodes := slices.DeleteFunc(slices.SortedFunc(maps.Keys(o.Checkups), hostlist.Compare), func(name string) bool {
 		return name == p.name || o.Checkups[name].Readings.Hardware.CPUs() == 0
 	})
+	ctx, cancel := context.WithTimeout(ctx, thoroughCheckup)
+	defer cancel()
 	o.Unshared = map[string][]string{}
-	_ = nodes
+	for _, dir := range q.Dirs {
+		views := p.carriage.lookout.Around(ctx, req.User, dir, nodes)
+		for _, node := range nodes {
+			if views[node] == api.OtherDir || views[node] == api.NoDir {
+				o.Unshared[dir] = append(o.Unshared[dir], node)
+			}
+		}
+	}
 	return *o, nil
 }

@@ -26,11 +26,11 @@ type Checkup struct {
 	Skew time.Duration `cbor:",omitempty"`
 	// Uptime is the agent's.
 	Uptime time.Duration
-	// Root means that the agent runs as root, and Mounts that it can give jobs an /etc/hosts of their own.
-	Root, Mounts bool
-	Addresses    []netip.Addr `cbor:",omitempty"`
-	Disks        []Disk       `cbor:",omitempty"`
-	// Unconfined lists the cgroup controllers that jobs go without.
+	// Root means that the agent runs as root.
+	Root      bool
+	Addresses []netip.Addr `cbor:",omitempty"`
+	Disks     []Disk       `cbor:",omitempty"`
+	// Unconfined lists the limits that jobs are not held to for want of a cgroup controller, each as "limit: why".
 	Unconfined []string `cbor:",omitempty"`
 	// PMIx and OpenMPI say whether each is installed.
 	PMIx, OpenMPI bool

@@ -76,7 +76,7 @@ func (e *examination) names() {
 				return wrong
 			}
 			if c == target && found[0].IsLoopback() { // as Debian and Ubuntu install it
-				if !c.Mounts && !m.SubmitOnly && len(e.Members) > 1 {
+				if !c.Root && !m.SubmitOnly && len(e.Members) > 1 {
 					own = append(own, m.Name)
 				}
 				return wrong

@@ -16,7 +16,7 @@ func healthy() *api.Overview {
 	for i, name := range []string{"a", "b", "c"} {
 		o.Members = append(o.Members, api.Member{Name: name, Address: fmt.Sprintf("192.0.2.%d:7817", i+1), Alive: true, Voter: true, Version: "1"})
 		o.Site.Nodes = append(o.Site.Nodes, api.NodeStatus{Node: api.Node{Name: name}, Responding: true})
-		o.Checkups[name] = &api.Checkup{Root: true, Mounts: true, PMIx: true, Uptime: time.Hour}
+		o.Checkups[name] = &api.Checkup{Root: true, PMIx: true, Uptime: time.Hour}
 		o.Checkups[name].Readings.Hardware = api.Hardware{Sockets: 1, CoresPerSocket: 1, ThreadsPerCore: 1}
 	}
 	return o
@@ -62,7 +62,7 @@ func TestWhatIsBlamed(t *testing.T) {
 			changes{func(o *api.Overview) { o.Checkups["b"].Skew, o.Checkups["c"].Skew = time.Hour, time.Hour }}, "fault clocks [a]",
 		},
 		"Debian's own name":   {changes{resolve("a", "127.0.1.1")}, ""},
-		"the same, not root":  {changes{resolve("a", "127.0.1.1"), func(o *api.Overview) { o.Checkups["a"].Mounts = false }}, "note names [a]"},
+		"the same, not root":  {changes{resolve("a", "127.0.1.1"), func(o *api.Overview) { o.Checkups["a"].Root = false }}, "note names [a]"},
 		"another's, loopback": {changes{resolve("b", "127.0.1.1")}, "warning names [a]"},
 		"a second network": {
 			changes{resolve("b", "198.51.100.2"), func(o *api.Overview) { o.Checkups["b"].Addresses = o.Checkups["a"].Outlook.Names["b"] }}, "",

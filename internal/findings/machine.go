@@ -2,6 +2,7 @@ package findings
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"sitebox/internal/api"
@@ -71,12 +72,17 @@ func works(c *api.Checkup) bool {
 // cgroups warns only where the agent is root: a cluster of one user has nobody to be kept from.
 func (e *examination) cgroups() {
 	type lack struct {
-		controllers string
+		limits, why string
 		root, works bool
 	}
 	group(e, func(c *api.Checkup) (l lack) {
-		if len(c.Unconfined) > 0 && c.Readings.Hardware.CPUs() > 0 {
-			l = lack{strings.Join(c.Unconfined, ", "), c.Root, works(c)}
+		var limits, whys []string
+		for _, line := range c.Unconfined {
+			limit, why, _ := strings.Cut(line, ": ")
+			limits, whys = append(limits, limit), append(whys, why)
+		}
+		if len(limits) > 0 && c.Readings.Hardware.CPUs() > 0 {
+			l = lack{List(limits), strings.Join(slices.Compact(whys), "; "), c.Root, works(c)}
 		}
 		return l
 	}, func(l lack, nodes []string) {
@@ -87,7 +93,7 @@ func (e *examination) cgroups() {
 		if l.root && l.works {
 			level = Warning
 		}
-		e.add(Cgroups, level, nodes, fmt.Sprintf("On %s, cgroup controllers are missing (%s), so a job can take more than it asked for.", List(nodes), l.controllers), cure)
+		e.add(Cgroups, level, nodes, fmt.Sprintf("On %s, cgroup controllers are missing, so nothing limits a job's %s: %s.", List(nodes), l.limits, l.why), cure)
 	})
 }
 

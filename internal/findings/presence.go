@@ -31,7 +31,7 @@ func (e *examination) majority() {
 	case e.Site == nil || spare > 0:
 	case len(missing) > 0:
 		e.add(Majority, Warning, missing,
-			fmt.Sprintf("One more failure would lose the majority, and no job could start: of the voters (%s), %s away.",
+			fmt.Sprintf("One more failure would lose the majority, and with it the scheduler: of the voters (%s), %s away.",
 				strings.Join(voters, ", "), subject(missing, "is", "are")),
 			fmt.Sprintf("Bring %s back, or join another machine: a spare takes the vote by itself.", List(missing)))
 	case len(voters) > 0 && len(e.Members) > 1:

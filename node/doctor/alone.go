@@ -39,7 +39,6 @@ func alone(h home.Home, silence error) report {
 		scene.Members = append(scene.Members, api.Member{Name: peer.Name, Address: peer.Address, SubmitOnly: peer.SubmitOnly})
 	}
 	own := new(Examiner).Examine(context.Background(), scene, api.CheckupQuery{Thorough: true})
-	own.Mounts = own.Root
 	if !membership.SubmitOnly {
 		own.Readings = readings(local)
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"sitebox/internal/api"
-	"sitebox/sched/plan"
 )
 
 // Board says who holds what. The caller adds the site and the rooms.
@@ -54,27 +53,28 @@ func (s *State) EachRunning(look func(*api.Job)) {
 // Search returns a page of the waiting jobs and one of the running jobs. It copies no others, however deep the queue.
 func (s *State) Search(q *api.JobSearch, now api.Time, waits Waits) (waiting, running api.JobPage) {
 	matches := Searcher(q)
-	page := func(phase api.Phase, among map[api.JobID]*record, order func(a, b *api.Job) int) api.JobPage {
+	page := func(phase api.Phase, among map[api.JobID]*record, rank func(*api.Job) int64) api.JobPage {
 		if q.Phase != "" && q.Phase != phase {
 			return api.JobPage{}
 		}
 		var page api.JobPage
-		first := shortlist{size: q.Skip + q.Limit + 1, order: order}
+		first := shortlist{size: q.Skip + q.Limit + 1}
 		for _, r := range among {
 			if (phase == api.PhaseRunning || r.State == api.Pending && len(r.Busy) == 0) && matches(&r.Job) {
 				page.Total += taskCount(&r.Job)
-				first.offer(&r.Job)
+				first.offer(ranked{r, rank(&r.Job)})
 			}
 		}
 		jobs := first.sorted()
 		page.More = len(jobs) > q.Skip+q.Limit
 		for _, j := range jobs[min(q.Skip, len(jobs)):min(q.Skip+q.Limit, len(jobs))] {
-			page.Jobs = append(page.Jobs, s.listed(s.jobs[j.ID], now, waits))
+			page.Jobs = append(page.Jobs, s.listed(j.record, now, waits))
 		}
 		return page
 	}
-	newest := func(a, b *api.Job) int { return cmp.Or(cmp.Compare(b.Started, a.Started), cmp.Compare(b.ID, a.ID)) }
-	return page(api.PhaseWaiting, s.jobs, plan.Compare), page(api.PhaseRunning, s.running, newest)
+	judge := s.judge(now)
+	priority := func(j *api.Job) int64 { return int64(j.Priority + judge.Points(j).Sum()) }
+	return page(api.PhaseWaiting, s.jobs, priority), page(api.PhaseRunning, s.running, func(j *api.Job) int64 { return int64(j.Started) })
 }
 
 // Lookup returns the job with that id, if it is still in memory.
@@ -102,17 +102,32 @@ func Searcher(q *api.JobSearch) func(*api.Job) bool {
 	}
 }
 
-// shortlist keeps the first few of the jobs that it is offered.
-type shortlist struct {
-	size  int
-	order func(a, b *api.Job) int
-	jobs  []*api.Job
-	// last is the one that a job must come before, once the list has been full.
-	last *api.Job
+// ranked is a job in a list. The higher rank comes first, and then the lower id.
+type ranked struct {
+	*record
+	rank int64
 }
 
-func (l *shortlist) offer(j *api.Job) {
-	if l.last != nil && l.order(j, l.last) > 0 {
+func (a ranked) compare(b ranked) int {
+	if a.rank != b.rank {
+		return cmp.Compare(b.rank, a.rank)
+	}
+	if c := cmp.Compare(a.Ref().ID, b.Ref().ID); c != 0 || a.Array.ID == 0 {
+		return c
+	}
+	return cmp.Compare(a.Array.Tasks.Min(), b.Array.Tasks.Min())
+}
+
+// shortlist keeps the first few of the jobs that it is offered.
+type shortlist struct {
+	size int
+	jobs []ranked
+	// last is the one that a job must come before, once the list has been full.
+	last ranked
+}
+
+func (l *shortlist) offer(j ranked) {
+	if l.last.record != nil && j.compare(l.last) > 0 {
 		return
 	}
 	if l.jobs = append(l.jobs, j); len(l.jobs) == 2*l.size {
@@ -121,7 +136,7 @@ func (l *shortlist) offer(j *api.Job) {
 	}
 }
 
-func (l *shortlist) sorted() []*api.Job {
-	slices.SortFunc(l.jobs, l.order)
+func (l *shortlist) sorted() []ranked {
+	slices.SortFunc(l.jobs, ranked.compare)
 	return l.jobs[:min(len(l.jobs), l.size)]
 }

@@ -55,7 +55,7 @@ func (l *Lab) Add(name string, cores int, gigabytes api.MiB, gpus ...api.GPU) {
 	address := fmt.Sprintf("192.0.2.%d:7817", len(l.Members)+1)
 	l.Members = append(l.Members, api.Member{Name: name, Address: address, Alive: true, Voter: len(l.Members) < 3, Version: "1.0.0"})
 	l.Site.Nodes = append(l.Site.Nodes, api.NodeStatus{Node: api.Node{Name: name, Hardware: hardware}, Responding: true})
-	c := &api.Checkup{PMIx: true, Root: true, Mounts: true, Uptime: time.Hour}
+	c := &api.Checkup{PMIx: true, Root: true, Uptime: time.Hour}
 	c.Readings.Hardware = hardware
 	for i := range gpus {
 		c.Readings.GPUs = append(c.Readings.GPUs, api.GPUReading{Heat: 31 + i%3, Power: 50})

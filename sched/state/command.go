@@ -35,16 +35,18 @@ type Command struct {
 	Lose      string               `cbor:"14,keyasint,omitempty"`
 	Nodes     *api.NodeChange      `cbor:"15,keyasint,omitempty"`
 	Configure *api.Configuration   `cbor:"16,keyasint,omitempty"`
+	Book      *api.BookEdit        `cbor:"58,keyasint,omitempty"`
 	Catalogue *api.CatalogueEdit   `cbor:"17,keyasint,omitempty"`
 	People    *api.People          `cbor:"75,keyasint,omitempty"`
 	Reserve   *api.ReservationEdit `cbor:"50,keyasint,omitempty"`
 
-	Submit  *Submission     `cbor:"20,keyasint,omitempty"`
-	Start   []plan.Start    `cbor:"21,keyasint,omitempty"`
-	Late    []api.JobID     `cbor:"22,keyasint,omitempty"`
-	Report  *Reports        `cbor:"23,keyasint,omitempty"`
-	Control *api.JobControl `cbor:"24,keyasint,omitempty"`
-	Amend   *Amendments     `cbor:"25,keyasint,omitempty"`
+	Submit  *Submission       `cbor:"20,keyasint,omitempty"`
+	Start   []plan.Start      `cbor:"21,keyasint,omitempty"`
+	Preempt []plan.Preemption `cbor:"59,keyasint,omitempty"`
+	Late    []api.JobID       `cbor:"22,keyasint,omitempty"`
+	Report  *Reports          `cbor:"23,keyasint,omitempty"`
+	Control *api.JobControl   `cbor:"24,keyasint,omitempty"`
+	Amend   *Amendments       `cbor:"25,keyasint,omitempty"`
 	// Sightings say anew which nodes have what waiting jobs need.
 	Sightings []Sighting `cbor:"70,keyasint,omitempty"`
 
@@ -140,10 +142,14 @@ func (s *State) apply(c *Command) *wire.Error {
 		return s.putPeople(c.People)
 	case c.Reserve != nil:
 		return s.reserve(c.Reserve)
+	case c.Book != nil:
+		return s.writeBook(c.Book)
 	case c.Submit != nil:
 		s.submit(c.Submit)
 	case c.Start != nil:
 		s.startAll(c.Start)
+	case c.Preempt != nil:
+		s.preempt(c.Preempt)
 	case c.Late != nil:
 		s.missDeadlines(c.Late)
 	case c.Report != nil:

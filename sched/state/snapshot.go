@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"sitebox/internal/wire"
+	"sitebox/sched/policy"
 )
 
 // Snapshot is the state at one moment. Later commands do not change it.
@@ -21,12 +22,13 @@ type head struct {
 	Core   core
 	Nodes  []node
 	Arrays []array
+	Ledger []policy.Entry `cbor:",omitempty"`
 	Jobs   int
 }
 
 // Snapshot copies the state. It is cheap, since the parts of a job are never written to.
 func (s *State) Snapshot() *Snapshot {
-	snap := &Snapshot{head: head{Core: s.core, Jobs: len(s.jobs)}, jobs: make([]record, 0, len(s.jobs))}
+	snap := &Snapshot{head: head{Core: s.core, Ledger: s.ledger.Entries(), Jobs: len(s.jobs)}, jobs: make([]record, 0, len(s.jobs))}
 	for _, n := range s.nodeOrder {
 		snap.head.Nodes = append(snap.head.Nodes, *n)
 	}
@@ -90,6 +92,7 @@ func Load(r io.Reader) (*State, error) {
 	}
 	s := New()
 	s.core = h.Core
+	s.restoreLedger(h.Ledger)
 	for _, a := range s.Answered {
 		s.answers[a.Key] = a.Answer
 	}

@@ -40,6 +40,7 @@ func (s *Seat) Handle(mux *wire.Mux) {
 	lead(s, mux, api.TryMail, (*leader).tryMail)
 	lead(s, mux, ReadPeople, (*leader).readPeople)
 	lead(s, mux, PutPeople, (*leader).putPeople)
+	s.handleOverview(mux)
 	lead(s, mux, Admit, (*leader).admit)
 }
 

@@ -32,6 +32,12 @@ func (s *Style) Options() []getopt.Option {
 	}
 }
 
+// Heads reports whether heads and titles are wanted.
+func (s Style) Heads() bool { return !s.noHeads }
+
+// Parsable reports whether values are printed whole.
+func (s Style) Parsable() bool { return s.parsable }
+
 // Report is the columns of sacct and its kin.
 type Report[Row any] []Column[Row]
 

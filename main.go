@@ -19,10 +19,12 @@ import (
 	"sitebox/cli/scancel"
 	"sitebox/cli/scontrol"
 	"sitebox/cli/scratch"
+	"sitebox/cli/seff"
 	"sitebox/cli/sinfo"
 	"sitebox/cli/site"
 	"sitebox/cli/squeue"
 	"sitebox/cli/ssh"
+	"sitebox/cli/sstat"
 	"sitebox/cli/stage"
 	"sitebox/cli/user"
 	"sitebox/internal/api"
@@ -58,6 +60,8 @@ func programs() []command {
 		{"scancel", "cancel or signal jobs", scancel.Main},
 		{"scontrol", "show and change jobs, nodes and partitions", scontrol.Main},
 		{"sacct", "list jobs past and present", sacct.Main},
+		{"sstat", "show what running steps have used", sstat.Main},
+		{"seff", "say how well a job used what it held", seff.Main},
 		{"sacctmgr", "list the accounts that users have charged", accounts.Sacctmgr},
 		{"sshare", "list your recent use of each account", accounts.Sshare},
 		{"qsub", "submit a script for PBS, Torque or Grid Engine", dialect.Qsub},

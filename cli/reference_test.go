@@ -16,8 +16,10 @@ import (
 	"sitebox/cli/sbatch"
 	"sitebox/cli/scancel"
 	"sitebox/cli/scontrol"
+	"sitebox/cli/seff"
 	"sitebox/cli/sinfo"
 	"sitebox/cli/squeue"
+	"sitebox/cli/sstat"
 	"sitebox/internal/getopt"
 )
 
@@ -35,6 +37,7 @@ func jobManuals() []*console.Manual {
 
 func otherManuals() []*console.Manual {
 	return []*console.Manual{run.SbcastManual(), squeue.Manual(), sinfo.Manual(), scancel.Manual(), scontrol.Manual(), sacct.Manual(),
+		sstat.Manual(), seff.Manual(),
 		accounts.SacctmgrManual(), accounts.SshareManual()}
 }
 

@@ -48,6 +48,6 @@ func (a *agent) setClosure(c api.Closure) {
 
 func (a *agent) readings(context.Context, wire.Request, wire.None) (api.Readings, error) {
 	r := a.gpuReadings()
-	r.Now, r.Load = api.At(clock.Now()), probe.Load()
+	r.Now, r.Load, r.Jobs = api.At(clock.Now()), probe.Load(), a.runner.Readings()
 	return r, nil
 }

@@ -28,6 +28,7 @@ func (s *State) busySite(responding func(node string) bool) *plan.Site {
 	for i, n := range s.nodeOrder {
 		site.Nodes[i].Up = n.inService() && responding(n.Name)
 	}
+	site.Bars = s.withSight(site.Bars, responding)
 	site.Running = make([]plan.Holding, 0, len(s.running))
 	for _, r := range s.running {
 		h := plan.Holding{Job: &r.Job, Shares: r.Shares, Licenses: r.licenses()}

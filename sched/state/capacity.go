@@ -25,6 +25,7 @@ func (s *State) site() *plan.Site {
 
 func (s *State) busySite(responding func(node string) bool) *plan.Site {
 	site := s.site()
+	site.Policy = s.policy()
 	for i, n := range s.nodeOrder {
 		site.Nodes[i].Up = n.inService() && responding(n.Name)
 	}
@@ -34,6 +35,9 @@ func (s *State) busySite(responding func(node string) bool) *plan.Site {
 		h := plan.Holding{Job: &r.Job, Shares: r.Shares, Licenses: r.licenses()}
 		if r.active() {
 			h.Until = plan.End(r.Started.Add(r.SuspendedFor), r.TimeLimit)
+		}
+		if r.Preemption != nil {
+			h.Until = min(h.Until, r.Preemption.At)
 		}
 		if len(r.Busy) < len(r.Shares) {
 			h.Shares = slices.DeleteFunc(slices.Clone(r.Shares), func(share api.Share) bool { return !slices.Contains(r.Busy, share.Node) })

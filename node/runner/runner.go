@@ -132,9 +132,11 @@ func Open(cfg Config) (*Runner, error) {
 	return r, nil
 }
 
-// groupName keeps apart the cgroups of nodes that share a machine.
+// groupName keeps apart the cgroups of nodes that share a machine, even in containers that give them one name and path.
 func (r *Runner) groupName(job string) string {
-	return fmt.Sprintf("sitebox-%s-%08x-%s", r.cfg.Node, crc32.ChecksumIEEE([]byte(r.cfg.Dir)), job)
+	var dir unix.Stat_t
+	_ = unix.Stat(string(r.cfg.Dir), &dir) // failing that, the path has to do
+	return fmt.Sprintf("sitebox-%s-%08x-%s", r.cfg.Node, crc32.ChecksumIEEE(fmt.Append(nil, r.cfg.Dir, dir.Dev, dir.Ino)), job)
 }
 
 // allowLockedMemory raises a limit that jobs inherit from the agent, and that RDMA and NCCL run into.

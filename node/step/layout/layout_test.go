@@ -21,6 +21,17 @@ func job() *api.Job {
 	}}
 }
 
+func TestAStepUsesOnlyTheThreadsThatWereAskedFor(t *testing.T) {
+	j := job()
+	j.Shares[0].Threads = 2
+	exact := api.StepNeed{Need: api.Need{Tasks: 1, CPUsPerTask: 2}, Exact: true}
+	both := show(Place(j, exact, nil))
+	j.Spec.Need.ThreadsPerCore = 1
+	if one := show(Place(j, exact, nil)); both != "a:0/0-1" || one != "a:0/0,2" {
+		t.Errorf("got %s, and with one thread %s", both, one)
+	}
+}
+
 // show writes each part as node:ranks/CPUs/GPUs.
 func show(l api.Layout, err error) string {
 	if err != nil {

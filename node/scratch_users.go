@@ -49,6 +49,8 @@ const (
 type steward struct {
 	*agent
 	ledger *user.Ledger
+	// glances and walks are the slots for short and for long work on the disk.
+	glances, walks chan struct{}
 }
 
 func (a *agent) openSteward(scheduler wire.Caller) (steward, error) {
@@ -59,7 +61,7 @@ func (a *agent) openSteward(scheduler wire.Caller) (steward, error) {
 	if over, err := overQuotaFile.Read(a.home); err == nil {
 		a.amend(func(c *api.Condition) { c.OverQuota = over })
 	}
-	return steward{a, &user.Ledger{
+	return steward{agent: a, glances: make(chan struct{}, 32), walks: make(chan struct{}, 4), ledger: &user.Ledger{
 		Warnings: warnings,
 		Save:     func(w map[string]user.Warning) error { return warningsFile.Write(a.home, w) },
 		Tell: func(name, subject, text string) {
@@ -98,10 +100,12 @@ func (s steward) handle(local, cluster *wire.Mux) {
 		return s.report(ctx, []string{req.User.Name}), nil
 	})
 	api.PurgeScratch.Handle(local, s.sweep)
-	askDisk.Handle(cluster, func(context.Context, wire.Request, wire.None) (string, error) { return s.userRoot().Disk(), nil })
+	askDisk.Handle(cluster, func(ctx context.Context, _ wire.Request, _ wire.None) (string, error) {
+		return bounded(ctx, s.glances, func() (string, error) { return s.userRoot().Disk(), nil })
+	})
 	reviewDisk.Handle(cluster, s.review)
 	sweepDisk.Handle(cluster, func(ctx context.Context, _ wire.Request, sweep user.Sweep) ([]api.ScratchPurged, error) {
-		return s.userRoot().Sweep(ctx, sweep)
+		return bounded(ctx, s.walks, func() ([]api.ScratchPurged, error) { return s.userRoot().Sweep(ctx, sweep) })
 	})
 	purgeDue.Handle(cluster, s.purge)
 	setOverQuota.Handle(cluster, func(_ context.Context, _ wire.Request, over []string) (wire.None, error) {
@@ -124,34 +128,43 @@ func (s steward) aide() runner.Aide {
 }
 
 func (s steward) make(ctx context.Context, who account.Account) (string, error) {
-	root, done := s.userRoot(), make(chan error, 1)
-	go func() { done <- root.Make(who.Name, ownerOf(who)) }()
 	ctx, cancel := context.WithTimeout(ctx, makeLimit)
 	defer cancel()
-	select {
-	case err := <-done:
-		return root.Path(who.Name), err
-	case <-ctx.Done():
-		return "", errors.New(string(root) + " does not answer")
-	}
+	root := s.userRoot()
+	return bounded(ctx, s.glances, func() (string, error) { return root.Path(who.Name), root.Make(who.Name, ownerOf(who)) })
 }
 
 // review goes on if its caller gives up, so that a later call has the figures.
 func (s steward) review(ctx context.Context, _ wire.Request, urgent []string) (api.ScratchDisk, error) {
-	root, done := s.userRoot(), make(chan api.ScratchDisk, 1)
-	go func() {
+	return bounded(ctx, s.walks, func() (api.ScratchDisk, error) {
+		root := s.userRoot()
 		uses, err := s.ledger.Review(context.WithoutCancel(ctx), root, s.currentCharter().Settings.Scratch, urgent)
 		disk := api.ScratchDisk{Root: string(root), Uses: uses}
 		if err != nil {
 			disk.Trouble = err.Error()
 		}
-		done <- disk
-	}()
-	select {
-	case disk := <-done:
 		return disk, nil
+	})
+}
+
+// bounded does work that a file server may never answer, in one of a few slots, and stops waiting for it when ctx ends.
+// Each such call holds a thread, and without the slots they would pile up until they ended the agent.
+func bounded[T any](ctx context.Context, slots chan struct{}, work func() (T, error)) (none T, err error) {
+	done := make(chan answer[T], 1)
+	select {
+	case slots <- struct{}{}:
+		go func() {
+			out, err := work()
+			done <- answer[T]{out: out, err: err}
+			<-slots
+		}()
 	case <-ctx.Done():
-		return api.ScratchDisk{}, ctx.Err()
+	}
+	select {
+	case result := <-done:
+		return result.out, result.err
+	case <-ctx.Done():
+		return none, errors.New("the disk that holds $SCRATCH does not answer")
 	}
 }
 

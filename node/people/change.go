@@ -39,11 +39,8 @@ func carryOut(p, before api.Person, found Finding) error {
 			return err
 		}
 	}
-	// An account that sitebox meets for the first time keeps a password that it has.
-	if p.Hash != before.Hash && (before.Revision != 0 || lacksPassword(p.Name)) {
-		if err := setPassword(p); err != nil {
-			return err
-		}
+	if err := renewPassword(p, before); err != nil {
+		return err
 	}
 	if before.Revision != 0 && p.FullName != before.FullName {
 		if _, err := tool("", "usermod", "--comment", p.FullName, "--", p.Name); err != nil {
@@ -80,24 +77,31 @@ func unlock(name string) error {
 	return err
 }
 
-// setPassword keeps the hash off command lines. The user must change the password at the first login, unless that would hinder a key.
-func setPassword(p api.Person) error {
-	_, err := tool(p.Name+":"+p.Hash+"\n", "chpasswd", "--encrypted")
-	if err == nil && len(p.Keys) == 0 {
-		_, err = tool("", "chage", "--lastday", "0", "--", p.Name)
+// renewPassword sets a first password that is new, though not over one that an account had before the cluster
+// knew of it. The user must change it at the first login, unless that would hinder a key.
+func renewPassword(p, before api.Person) (err error) {
+	hash, changed, local := shadowed(p.Name)
+	switch {
+	case !local:
+	case p.Hash != before.Hash && (before.Revision != 0 || strings.Trim(hash, "!*") == ""):
+		if _, err = tool(p.Name+":"+p.Hash+"\n", "chpasswd", "--encrypted"); err == nil && len(p.Keys) == 0 {
+			_, err = tool("", "chage", "--lastday", "0", "--", p.Name)
+		}
+	case len(p.Keys) > 0 && hash == p.Hash && changed == "0":
+		_, err = tool("", "chage", "--lastday", time.Now().UTC().Format(time.DateOnly), "--", p.Name)
 	}
 	return err
 }
 
-// lacksPassword is false for an account that is not in this machine's own files.
-func lacksPassword(name string) bool {
+// shadowed returns an account's password and the day of its last change, and false if it is not in this machine's own files.
+func shadowed(name string) (hash, changed string, ok bool) {
 	shadow, _ := os.ReadFile("/etc/shadow")
 	for line := range strings.Lines(string(shadow)) {
-		if fields := strings.Split(line, ":"); len(fields) > 1 && fields[0] == name {
-			return strings.Trim(fields[1], "!*") == ""
+		if fields := strings.Split(line, ":"); len(fields) > 2 && fields[0] == name {
+			return fields[1], fields[2], true
 		}
 	}
-	return false
+	return "", "", false
 }
 
 // homesDir returns where useradd puts home directories.

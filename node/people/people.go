@@ -11,6 +11,8 @@ import (
 	"os"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"sitebox/internal/api"
 	"sitebox/internal/sitedir"
 	"sitebox/node/home"
@@ -39,10 +41,14 @@ func Refusal(dir sitedir.Dir, local home.Local) error {
 }
 
 // ownAccountFiles reports whether this process has been given an /etc other than the one that init has.
+// Where a container hides init's, the sign of that is a mount on /etc.
 func ownAccountFiles() bool {
 	own, err := os.Stat("/etc")
-	machine, unseen := os.Stat("/proc/1/root/etc")
-	return err == nil && unseen == nil && !os.SameFile(own, machine)
+	if machine, unseen := os.Stat("/proc/1/root/etc"); unseen == nil {
+		return err == nil && !os.SameFile(own, machine)
+	}
+	var stat unix.Statx_t
+	return unix.Statx(unix.AT_FDCWD, "/etc", 0, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }
 
 // Registrar keeps one machine's accounts as the cluster wants them.

@@ -65,7 +65,7 @@ func TestAnExistingAccountKeepsItsNumberIfThatIsFree(t *testing.T) {
 }
 
 func TestANodeInAChosenDirectoryLeavesTheMachinesAccountsAlone(t *testing.T) {
-	if _, err := os.Stat("/proc/1/root/etc"); os.Geteuid() != 0 || err == nil && ownAccountFiles() {
+	if mounts, _ := os.ReadFile("/proc/self/mounts"); os.Geteuid() != 0 || strings.Contains(string(mounts), " /etc ") {
 		t.Skip("it needs root, and the machine's own /etc")
 	}
 	if err := Refusal("/srv/trial", home.Local{}); err == nil || !strings.Contains(err.Error(), "make_accounts") {

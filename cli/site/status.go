@@ -1,7 +1,8 @@
-// Package site holds the verbs of sitebox that ask the agent: status, token and config.
+// Package site holds the verbs of sitebox that ask the agent: status, web, token and config.
 package site
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,7 +15,10 @@ import (
 	"sitebox/cli/console"
 	"sitebox/internal/api"
 	"sitebox/internal/client"
+	"sitebox/internal/findings"
 	"sitebox/internal/getopt"
+	"sitebox/internal/hostlist"
+	"sitebox/internal/overview"
 	"sitebox/internal/sitedir"
 	"sitebox/internal/verb"
 	"sitebox/internal/wire"
@@ -26,163 +30,149 @@ func call[In, Out any](method wire.Method[In, Out], in In) (Out, error) {
 	return method.Call(context.Background(), agent, in)
 }
 
-// report is the status as --json prints it. Its keys are a promise to programs.
-type report struct {
-	Cluster string `json:"cluster"`
-	// Node is the one that was asked.
-	Node string `json:"node"`
-	// Scheduler is empty if there is none, and Trouble then says why.
-	Scheduler   string       `json:"scheduler"`
-	Trouble     string       `json:"trouble,omitempty"`
-	Page        string       `json:"page"`
-	Voters      []string     `json:"voters"`
-	Confinement string       `json:"confinement"`
-	Running     int          `json:"running"`
-	Waiting     int          `json:"waiting"`
-	Nodes       []nodeReport `json:"nodes"`
-}
-
-type nodeReport struct {
-	Name    string `json:"name"`
-	Address string `json:"address"`
-	Version string `json:"version"`
-	Alive   bool   `json:"alive"`
-	// Role is scheduler, voter, copy, worker or submit-only.
-	Role string `json:"role"`
-	// State is idle, busy, draining, drained, down, away, or up if the scheduler has nothing to say of the node.
-	State     string `json:"state"`
-	Reason    string `json:"reason,omitempty"`
-	Simulated bool   `json:"simulated"`
-	CPUs      amount `json:"cpus"`
-	Memory    amount `json:"memory_mb"`
-	GPUs      amount `json:"gpus"`
-	// GPUTypes has an entry for each GPU.
-	GPUTypes []string `json:"gpu_types"`
-}
-
-type amount struct {
-	Free  int64 `json:"free"`
-	Total int64 `json:"total"`
-}
+// maxRows is how many nodes fit a screen, beside the rest of a status.
+const maxRows = 12
 
 // Status is `sitebox status`.
 func Status(args []string) int {
-	var asJSON bool
+	var asJSON, all bool
 	return verb.Run(getopt.Command{
-		Usage:   "sitebox status [OPTION...]",
-		Summary: "Shows the nodes, what is free on them, and who schedules. It answers even when there is no scheduler, and says why.",
-		Options: []getopt.Option{getopt.New("--json", "print it for a program", getopt.Flag(&asJSON))},
+		Usage: "sitebox status [OPTION...]",
+		Summary: "Shows the largest job that could start now, what is free on each node, who schedules, and what is wrong.\n" +
+			"It answers even when there is no scheduler, and says why.",
+		Options: []getopt.Option{
+			getopt.New("--all", fmt.Sprintf("give each node a line, even if there are over %d", maxRows), getopt.Flag(&all)),
+			getopt.New("--json", "print it for a program", getopt.Flag(&asJSON)),
+		},
 	}, args, 0, 0, func([]string) error {
-		status, err := call(api.Status, wire.None{})
+		found, err := call(api.ReadOverview, api.OverviewQuery{})
 		if err != nil {
 			return err
 		}
+		cluster := overview.Of(&found)
 		if asJSON {
 			out := json.NewEncoder(os.Stdout)
 			out.SetIndent("", "  ")
-			return out.Encode(summarise(status))
+			return out.Encode(cluster)
 		}
-		return summarise(status).print(os.Stdout)
+		return printStatus(os.Stdout, cluster, all)
 	})
 }
 
-func summarise(status api.ClusterStatus) report {
-	r := report{Cluster: status.Cluster, Node: status.Node, Trouble: status.Trouble, Confinement: status.Confinement, Voters: []string{}}
-	var nodes []api.NodeStatus
-	if site := status.Site; site != nil {
-		r.Scheduler, r.Running, r.Waiting, nodes = site.Scheduler, site.Running, site.Waiting, site.Nodes
-	}
-	for _, m := range status.Members {
-		n := nodeReport{Name: m.Name, Address: m.Address, Version: m.Version, Alive: m.Alive, Role: role(m, r.Scheduler), State: "up", GPUTypes: []string{}}
-		if !m.Alive {
-			n.State = "away"
-		}
-		if i := slices.IndexFunc(nodes, func(node api.NodeStatus) bool { return node.Name == m.Name }); i >= 0 {
-			n.fill(&nodes[i])
-		}
-		if r.Nodes = append(r.Nodes, n); m.Voter {
-			r.Voters = append(r.Voters, m.Name)
-		}
-	}
-	return r
-}
-
-func role(m api.Member, scheduler string) string {
-	switch {
-	case m.Name == scheduler:
-		return "scheduler"
-	case m.Voter:
-		return "voter"
-	case m.Copy:
-		return "copy"
-	case m.SubmitOnly:
-		return "submit-only"
-	}
-	return "worker"
-}
-
-func (n *nodeReport) fill(node *api.NodeStatus) {
-	busy := len(node.UsedCPUs) > 0
-	switch {
-	case node.Down:
-		n.State = "down"
-	case !node.Responding:
-		n.State = "away"
-	case node.Drain && busy:
-		n.State = "draining"
-	case node.Drain:
-		n.State = "drained"
-	case busy:
-		n.State = "busy"
-	default:
-		n.State = "idle"
-	}
-	share := func(total, used int64) amount {
-		if n.State != "idle" && n.State != "busy" {
-			used = total
-		}
-		return amount{Free: max(0, total-used), Total: total}
-	}
-	h := node.Hardware
-	n.Reason, n.Simulated = node.Reason, h.Simulated
-	n.CPUs = share(int64(h.CPUs()), int64(node.UsedCPUs.Len()))
-	n.Memory = share(h.Memory, node.UsedMemory)
-	n.GPUs = share(int64(len(h.GPUs)), int64(node.UsedGPUs.Len()))
-	for _, gpu := range h.GPUs {
-		n.GPUTypes = append(n.GPUTypes, gpu.Type)
-	}
-}
-
-func (r report) print(out io.Writer) error {
-	if r.Scheduler == "" {
-		fmt.Fprintf(out, "Cluster %s has no scheduler: %s.\nRunning jobs go on, and the queue is safe.\n\n", r.Cluster, r.Trouble)
-	} else {
-		fmt.Fprintf(out, "Cluster %s: %d running, %d waiting.\n\n", r.Cluster, r.Running, r.Waiting)
-	}
+func printStatus(out io.Writer, c *overview.Cluster, all bool) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NODE\tSTATE\tROLE\tFREE CPUS\tFREE MEMORY\tFREE GPUS\tADDRESS")
-	var notes, simulated []string
-	for _, n := range r.Nodes {
-		cpus, memory, gpus := "-", "-", "-"
-		if n.CPUs.Total > 0 {
-			cpus = fmt.Sprintf("%d of %d", n.CPUs.Free, n.CPUs.Total)
-			memory = fmt.Sprintf("%.1f of %.1f GB", float64(n.Memory.Free)/1024, float64(n.Memory.Total)/1024)
+	printAnswer(table, c)
+	if len(c.Nodes) <= maxRows || all {
+		printNodes(table, c.Nodes)
+	} else {
+		printStates(table, c)
+	}
+	fmt.Fprintln(table)
+	if simulated := c.Simulated(); len(simulated) > 0 {
+		fmt.Fprintf(table, "The hardware of %s is simulated.\n", findings.List(simulated))
+	}
+	fmt.Fprintf(table, "This is %s. Confinement: %s.\n", c.Node, c.Confinement)
+	if c.Page != "" {
+		fmt.Fprintln(table, "`sitebox web` prints the link to the status page.")
+	}
+	alarms := findings.Alarming(c.Findings)
+	for i, f := range alarms {
+		if fmt.Fprintln(table); i == 3 && !all {
+			fmt.Fprintf(table, "`sitebox doctor` lists %d more.\n", len(alarms)-i)
+			break
 		}
-		if n.GPUs.Total > 0 {
+		f.Print(table)
+	}
+	return table.Flush()
+}
+
+// printAnswer says whether a job would start now, and where.
+func printAnswer(out io.Writer, c *overview.Cluster) {
+	if c.Scheduler == "" {
+		fmt.Fprintf(out, "Cluster %s has no scheduler, so no job can start.\n\n", c.Name)
+		return
+	}
+	fmt.Fprintf(out, "Cluster %s: %d running, %d waiting.\n\n", c.Name, c.Running, c.Waiting)
+	var free []string
+	for _, m := range c.Models {
+		free = append(free, fmt.Sprintf("%d of %d %s", m.Free, m.Total, m.Type))
+	}
+	free = append(free, fmt.Sprintf("%d of %d cores", c.Cores.Free, c.Cores.Total), freeMemory(c.Memory))
+	fmt.Fprintf(out, "Free now:\t%s\n", strings.Join(free, ", "))
+	if len(c.Largest) == 0 {
+		fmt.Fprintln(out, "Could start now:\tnothing; a job would wait")
+	}
+	for i, room := range c.Largest {
+		lead, limit := "Could start now:\tup to", ""
+		if i > 0 {
+			lead = "\tor"
+		}
+		if room.Seconds > 0 {
+			limit = ", for up to " + overview.Span(room.Seconds)
+		}
+		fmt.Fprintf(out, "%s %s on %s%s\n", lead, room.Size(), room.Node, limit)
+	}
+	fmt.Fprintln(out)
+}
+
+func freeMemory(a overview.Amount) string {
+	_, size := overview.MemoryUnit(float64(a.Total))
+	return overview.Number(float64(a.Free)/size) + " of " + overview.Memory(float64(a.Total))
+}
+
+func printNodes(out io.Writer, nodes []overview.Node) {
+	fmt.Fprintln(out, "NODE\tSTATE\tROLE\tFREE CPUS\tFREE MEMORY\tFREE GPUS\tADDRESS")
+	var notes []string
+	for _, n := range nodes {
+		cpus, memory, gpus := "-", "-", "-"
+		if n.CPUs.Total > 0 && n.State != "up" {
+			cpus, memory = fmt.Sprintf("%d of %d", n.CPUs.Free, n.CPUs.Total), freeMemory(n.Memory)
+		}
+		if n.GPUs.Total > 0 && n.State != "up" {
 			gpus = fmt.Sprintf("%d of %d %s", n.GPUs.Free, n.GPUs.Total, strings.Join(slices.Compact(slices.Sorted(slices.Values(n.GPUTypes))), ", "))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, n.State, n.Role, cpus, memory, gpus, n.Address)
-		if n.Reason != "" {
-			notes = append(notes, fmt.Sprintf("%s is %s: %s", n.Name, n.State, console.Clean(n.Reason)))
+		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, n.State, n.Role, cpus, memory, gpus, n.Address)
+		notes = append(notes, remarks(&n)...)
+	}
+	if len(notes) > 0 {
+		fmt.Fprintln(out)
+	}
+	for _, note := range notes {
+		fmt.Fprintln(out, console.Clean(note))
+	}
+}
+
+// remarks explains why what seems free on a node cannot be had.
+func remarks(n *overview.Node) (notes []string) {
+	if n.Reason != "" {
+		notes = append(notes, fmt.Sprintf("%s is %s: %s", n.Name, n.State, n.Reason))
+	}
+	for _, d := range n.Devices {
+		if len(d.Foreign) > 0 {
+			notes = append(notes, fmt.Sprintf("GPU %d of %s is in use outside the scheduler, by %s.", d.Index, n.Name, d.Foreign[0].User))
 		}
-		if n.Simulated {
-			simulated = append(simulated, n.Name)
+		if d.Idle > 0 && len(d.Jobs) > 0 {
+			notes = append(notes, fmt.Sprintf("GPU %d of %s has been idle for %s, held by %s's job %s.", d.Index, n.Name, overview.Span(d.Idle), d.Jobs[0].User, d.Jobs[0].Ref))
 		}
 	}
-	if len(simulated) > 0 {
-		notes = append(notes, "The hardware of "+strings.Join(simulated, ", ")+" is simulated.")
+	return notes
+}
+
+// printStates gives a large cluster a line for each state.
+func printStates(out io.Writer, c *overview.Cluster) {
+	fmt.Fprintln(out, "STATE\tNODES\tNAMES")
+	for _, state := range overview.NodeStates() {
+		var names []string
+		for _, n := range c.Nodes {
+			if n.State == state {
+				names = append(names, n.Name)
+			}
+		}
+		if list := hostlist.Fold(names); len(list) > 60 {
+			fmt.Fprintf(out, "%s\t%d\t%s...\n", state, len(names), list[:57])
+		} else if list != "" {
+			fmt.Fprintf(out, "%s\t%d\t%s\n", state, len(names), list)
+		}
 	}
-	notes = append(notes, fmt.Sprintf("This is %s. Confinement: %s.", r.Node, r.Confinement))
-	fmt.Fprintf(table, "\n%s\n", strings.Join(notes, "\n"))
-	return table.Flush()
+	fmt.Fprintf(out, "\nThe voters are %s, and the scheduler is %s. `sitebox status --all` lists each node.\n", findings.List(c.Voters), cmp.Or(c.Scheduler, "missing"))
 }

@@ -102,6 +102,21 @@ func (u *jobUpdate) need(set func(n *api.Need, value string) error) getopt.Sette
 	}
 }
 
+// gpus is need for a value that is written as --gres writes GPUs.
+func (u *jobUpdate) gpus(set func(n, read *api.Need)) getopt.Setter {
+	return u.need(func(n *api.Need, value string) error {
+		var read api.Need
+		if err := jobopt.SetGres(&read, value); err != nil {
+			return err
+		}
+		if read.GPUMemory > 0 || read.Resources != "" {
+			return errors.New("only GPUs can be counted so: Gres takes the rest")
+		}
+		set(n, &read)
+		return nil
+	})
+}
+
 func (u *jobUpdate) needKeys() keys {
 	memory := func(per api.Per) getopt.Setter {
 		return u.need(func(n *api.Need, value string) error {
@@ -127,6 +142,9 @@ func (u *jobUpdate) needKeys() keys {
 		{"MinMemoryCPU", "as --mem-per-cpu", memory(api.PerCPU)},
 		{"MinTmpDiskNode", "as --tmp", u.need(func(n *api.Need, value string) error { return getopt.Parsed(&n.TmpDisk, units.ParseMemory)(value) })},
 		{"Gres,TresPerNode", "as --gres", u.need(jobopt.SetGres)},
+		{"TresPerJob", "gres/gpu[:TYPE]:N, as --gpus", u.gpus(func(n, read *api.Need) { n.GPUs, n.GPUType = read.GPUsPerNode, read.GPUType })},
+		{"TresPerTask", "the same, as --gpus-per-task", u.gpus(func(n, read *api.Need) { n.GPUsPerTask, n.GPUType = read.GPUsPerNode, read.GPUType })},
+		{"CpusPerTres", "gres/gpu:N, as --cpus-per-gpu", u.gpus(func(n, read *api.Need) { n.CPUsPerGPU = read.GPUsPerNode })},
 		{"Features", "as --constraint", u.need(func(n *api.Need, value string) error { n.Constraint = value; return nil })},
 		{"Licenses", "as --licenses", u.need(func(n *api.Need, value string) error { n.Licenses = value; return nil })},
 		{"ReservationName", "as --reservation", u.need(func(n *api.Need, value string) error { n.Reservation = value; return nil })},

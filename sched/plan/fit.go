@@ -51,7 +51,7 @@ func (s *Site) fuller(a, b *offer) int {
 // fit places a job on some of the nodes, given what each has free, or returns nil.
 func (d *Demand) fit(site *Site, nodes []int, free func(node int) room) []seat {
 	if d.minNodes == 1 && !d.greedy {
-		if seats := d.fitOne(site, nodes, free); seats != nil || d.maxNodes == 1 || max(d.need.Tasks, d.need.GPUs) <= 1 {
+		if seats := d.fitOne(site, nodes, free); seats != nil || d.single() {
 			return seats
 		}
 	}
@@ -84,6 +84,11 @@ func (d *Demand) fit(site *Site, nodes []int, free func(node int) room) []seat {
 		}
 	}
 	return nil
+}
+
+// single reports whether the job would never be given more than one node.
+func (d *Demand) single() bool {
+	return d.maxNodes == 1 || d.minNodes == 1 && !d.greedy && max(d.need.Tasks, d.need.GPUs) <= 1
 }
 
 // fitOne places the whole job on the fullest node that has room for it.

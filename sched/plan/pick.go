@@ -26,6 +26,9 @@ func (d *diary) pick(l *lens, s seat, now api.Time) api.Share {
 	cores.takeTogether(n.near(d.freeNow.gpus &^ s.gpus))
 	share := api.Share{Node: n.Name, Tasks: s.tasks, CPUs: cores.taken, Memory: s.memory, GPUMemory: l.slice}
 	share.GPUs, share.GPUType = n.gpus(s.gpus)
+	if n.threads() > 1 {
+		share.Threads = n.threads()
+	}
 	return share
 }
 

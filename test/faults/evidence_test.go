@@ -1,0 +1,137 @@
+//go:build cluster
+
+package faults
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"sitebox/test/lab"
+)
+
+// evidence is what was asked for, what the jobs say that they did, and what the cluster says.
+type evidence struct {
+	orders []*order
+	marks  []mark
+	rows   []row
+	// The rest are empty if all is well.
+	stuck, disagreement string
+	crashes, litter     []string
+}
+
+// task is a job, or one task of an array.
+type task struct{ name, index string }
+
+// mark is a line that a job wrote.
+type mark struct {
+	task
+	event, node, detail string
+	restarts            int
+	at                  time.Time
+}
+
+// row is one attempt in sacct. Those of a task come in order.
+type row struct {
+	task
+	id, state, exit string
+}
+
+// settle waits until look has nothing to say, and returns what it last said if that never happens.
+func settle(patience time.Duration, look func() string) string {
+	for deadline := time.Now().Add(patience); ; time.Sleep(500 * time.Millisecond) {
+		if said := look(); said == "" || time.Now().After(deadline) {
+			return said
+		}
+	}
+}
+
+// patience is how long a healed cluster may take to come to rest.
+var patience = 4 * time.Minute
+
+func (c *cluster) gather(orders []*order) *evidence {
+	e, first := &evidence{orders: orders}, c.machines[0]
+	c.note("healed")
+	for _, m := range c.machines {
+		if said, _ := m.Try(`[ -e /proc/$(cat $SITEBOX_DIR/agent.pid)/fd/0 ] || echo not running; grep -m1 -A30 -E '^(panic|fatal error)' $SITEBOX_DIR/agent.log`); said != "" {
+			e.crashes = append(e.crashes, m.Name+": "+said)
+			m.start("")
+		}
+	}
+	e.stuck = settle(patience, func() string {
+		said, _ := first.Try(`sitebox squeue -h -o '%i %j %T %R' && sitebox sinfo -h -N -o '%N %T %E' | awk '$2 != "idle"; END { if (NR != 5) print NR, "nodes" }'`)
+		return said
+	})
+	e.disagreement = settle(patience/4, func() string {
+		if said, err := first.Try("sitebox verify"); err != nil {
+			return said
+		}
+		return ""
+	})
+	if litter := settle(patience/4, c.litter); litter != "" {
+		e.litter = strings.Split(litter, "\n")
+	}
+	e.marks, e.rows = c.readMarks(), c.readRows()
+	return e
+}
+
+// litter lists what jobs have left on the machines.
+func (c *cluster) litter() string {
+	var found []string
+	for _, m := range c.machines {
+		for _, pid := range m.Host.Processes() {
+			if line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); len(line) > 0 && !strings.HasSuffix(string(line), "\x00agent\x00") {
+				found = append(found, fmt.Sprintf("%s: process %d, %q", m.Name, pid, line))
+			}
+		}
+		said, _ := m.Try(fmt.Sprintf(`find /sys/fs/cgroup -type d -name 'sitebox-%s-*' ! -name '*-jobs' 2>/dev/null
+			find %[2]s/spool %[2]s/scratch/jobs -mindepth 1 -maxdepth 2 ! -name .trash ! -name .private`, m.Name, lab.Dir))
+		for line := range strings.Lines(said) {
+			found = append(found, m.Name+": "+strings.TrimSpace(line))
+		}
+	}
+	return strings.Join(found, "\n")
+}
+
+func (c *cluster) readMarks() (marks []mark) {
+	text, _ := os.ReadFile(filepath.Join(c.marks(), "log")) // with none, every job is lost
+	for line := range strings.Lines(string(text)) {
+		var m mark
+		var micros int64
+		if _, err := fmt.Sscan(line, &m.event, &m.name, &m.index, &m.restarts, &m.node, &micros, &m.detail); err != nil {
+			c.t.Fatalf("the mark %q: %v", line, err)
+		}
+		m.at = time.UnixMicro(micros)
+		marks = append(marks, m)
+	}
+	return marks
+}
+
+func (c *cluster) readRows() (rows []row) {
+	said := c.machines[0].Run("sitebox sacct -nXPD --array -S now-2days -E now+2days -o JobName,JobID,State,ExitCode")
+	for line := range strings.Lines(said) {
+		fields := strings.Split(strings.TrimSpace(line), "|")
+		if len(fields) != 4 {
+			c.t.Fatalf("sacct printed %q", line)
+		}
+		r := row{task: task{fields[0], "-"}, id: fields[1], state: strings.Fields(fields[2])[0], exit: fields[3]}
+		if id, index, ok := strings.Cut(r.id, "_"); ok {
+			r.id, r.index = id, index
+		}
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+func (o *order) each() (tasks []task) {
+	if o.tasks == 1 {
+		return []task{{o.name, "-"}}
+	}
+	for index := range o.tasks {
+		tasks = append(tasks, task{o.name, strconv.Itoa(index + 1)})
+	}
+	return tasks
+}

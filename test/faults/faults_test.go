@@ -1,0 +1,62 @@
+//go:build cluster
+
+// Package faults runs jobs on five hosts while it breaks them at random, and then checks that nothing was lost.
+//
+// The seed fixes the faults, their order and lengths, and the jobs. How those interleave is up to the machine.
+package faults
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"sitebox/test/site"
+)
+
+var (
+	seed  = flag.Uint64("seed", 1, "what the faults and jobs are drawn from")
+	count = flag.Int("faults", 24, "how many faults to bring about")
+)
+
+// roundSize is the number of faults between one check and the next.
+const roundSize = 50
+
+func TestMain(m *testing.M) { site.Main(m) }
+
+func TestNothingIsLost(t *testing.T) {
+	c := newCluster(t, site.Binary())
+	dice, total := rand.New(rand.NewPCG(*seed, 0)), tally{}
+	for left := *count; left > 0 && !t.Failed(); left -= roundSize {
+		e := c.round(dice, draw(dice, min(left, roundSize)), total)
+		for _, v := range e.judge(total) {
+			t.Errorf("%s: %s", v.rule, v.detail)
+		}
+		t.Logf("seed %d, so far: %s", *seed, total)
+	}
+	if total["jobs acknowledged"] == 0 || total["attempts"] == 0 {
+		t.Error("no job ran, so nothing was shown")
+	}
+}
+
+// round keeps jobs coming through some faults, heals the cluster, and gathers what there is to judge.
+func (c *cluster) round(dice *rand.Rand, blows []blow, total tally) *evidence {
+	load := c.startLoad(rand.New(rand.NewPCG(dice.Uint64(), 0)))
+	c.strike(blows, total)
+	asked := load.stop()
+	return c.gather(asked)
+}
+
+// tally counts what has happened, by name.
+type tally map[string]int
+
+func (t tally) String() string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		parts = append(parts, fmt.Sprint(name, " ", t[name]))
+	}
+	return strings.Join(parts, ", ")
+}

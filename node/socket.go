@@ -20,17 +20,12 @@ import (
 	"sitebox/node/account"
 )
 
-// maxConnections bounds one user's, so that nobody can use up the agent's descriptors.
-const maxConnections = 4096
-
 // socket is where the agent answers commands. Anyone may connect; the kernel says who they are.
 type socket struct {
 	*agent
 	listener *net.UnixListener
 	mux      *wire.Mux
-
-	openMu sync.Mutex
-	open   map[uint32]int // connections, by uid
+	callers  callers
 }
 
 func (a *agent) openSocket() (*socket, error) {
@@ -42,42 +37,39 @@ func (a *agent) openSocket() (*socket, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &socket{agent: a, listener: listener, mux: &wire.Mux{}, open: map[uint32]int{}}
+	s := &socket{agent: a, listener: listener, mux: &wire.Mux{}}
 	s.mux.Otherwise = s.forward
 	api.Status.Handle(s.mux, a.status)
 	return s, os.Chmod(path, 0o666)
 }
 
 func (s *socket) serve(ctx context.Context) {
-	wire.Serve(ctx, s.listener, func(c net.Conn) (wire.Handler, func()) {
+	wire.Host(ctx, s.listener, func(c net.Conn) wire.Guest {
 		peer, err := peerOf(c.(*net.UnixConn))
 		if err != nil {
 			c.Close()
-			return nil, nil
+			return wire.Guest{}
 		}
-		if s.count(peer.Uid, +1) > maxConnections {
+		share, allowed := s.callers.arrive(peer.Uid)
+		if !allowed {
 			c.Close()
 		}
 		caller := sync.OnceValue(func() api.User { return s.identify(peer) })
-		return func(call context.Context, req wire.Request) (wire.Response, error) {
+		handler := func(call context.Context, req wire.Request) (wire.Response, error) {
+			done, err := share.awaitTurn(call, req.Method)
+			if err != nil {
+				return wire.Response{}, err
+			}
+			defer done()
 			req.User, req.PID = caller(), int(peer.Pid)
 			response, err := s.mux.Answer(call, req)
 			if ctx.Err() != nil {
 				c.Close() // no answer, so that the command asks the next agent
 			}
 			return response, err
-		}, func() { s.count(peer.Uid, -1) }
+		}
+		return wire.Guest{Handler: handler, Ration: &share.ration, Gone: func() { s.callers.leave(peer.Uid) }}
 	})
-}
-
-func (s *socket) count(uid uint32, more int) int {
-	s.openMu.Lock()
-	defer s.openMu.Unlock()
-	n := s.open[uid] + more
-	if s.open[uid] = n; n == 0 {
-		delete(s.open, uid)
-	}
-	return n
 }
 
 func peerOf(c *net.UnixConn) (peer *unix.Ucred, err error) {

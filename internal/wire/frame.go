@@ -75,21 +75,36 @@ func WriteFrame(w io.Writer, v any) error {
 // ReadFrame reads one frame of at most limit bytes into v. It returns io.EOF
 // only between frames. Memory grows with what arrives, not with what is announced.
 func ReadFrame(r io.Reader, limit int, v any) error {
+	size, err := readSize(r, limit)
+	if err != nil {
+		return err
+	}
+	body, err := readBody(r, size)
+	if err != nil {
+		return err
+	}
+	return Unmarshal(body, v)
+}
+
+func readSize(r io.Reader, limit int) (int, error) {
 	var head [4]byte
 	if _, err := io.ReadFull(r, head[:]); err != nil {
-		return err
+		return 0, err
 	}
 	size := int64(binary.BigEndian.Uint32(head[:]))
 	if size > int64(limit) {
-		return Errorf(Invalid, "a message of %d bytes is over the limit of %d", size, limit)
+		return 0, Errorf(Invalid, "a message of %d bytes is over the limit of %d", size, limit)
 	}
+	return int(size), nil
+}
+
+func readBody(r io.Reader, size int) ([]byte, error) {
 	body := bytes.NewBuffer(make([]byte, 0, min(size, 64<<10)+bytes.MinRead))
-	if _, err := io.CopyN(body, r, size); errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
-	} else if err != nil {
-		return err
+	_, err := io.CopyN(body, r, int64(size))
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
 	}
-	return Unmarshal(body.Bytes(), v)
+	return body.Bytes(), err
 }
 
 // Conn is a connection that carries frames. Several goroutines may send, and one may receive.

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -8,8 +9,12 @@ import (
 	"time"
 )
 
-// frameTimeout is how long a peer may take to finish a request that it has begun, or to read a reply.
-const frameTimeout = 30 * time.Second
+const (
+	// frameTimeout is how long a peer may take to finish a request that it has begun, or to read a reply.
+	frameTimeout = 30 * time.Second
+	// smallReply is the size up to which a reply is never withheld: it may be the only word that a request took effect.
+	smallReply = 4 << 10
+)
 
 // Response is a body, or a function that takes the connection over.
 type Response struct {
@@ -50,10 +55,24 @@ func UnknownMethod(method string) error {
 	return Errorf(Invalid, "this agent does not know the request %q", method).Hintf("run the same release of sitebox on every node")
 }
 
-// Serve answers the connections to l until ctx ends, then closes them all and
-// waits for their handlers. Admit is asked once for each connection: it returns
-// the handler for it, and a function to call when it has closed, or nil.
+// Guest says how one connection is served.
+type Guest struct {
+	Handler Handler
+	Ration  *Ration
+	// Gone, if set, is called once the connection has closed.
+	Gone func()
+}
+
+// Serve is [Host] with a handler for each connection, and a function to call when it has closed, or nil.
 func Serve(ctx context.Context, l net.Listener, admit func(net.Conn) (Handler, func())) {
+	Host(ctx, l, func(c net.Conn) (g Guest) {
+		g.Handler, g.Gone = admit(c)
+		return g
+	})
+}
+
+// Host answers the connections to l until ctx ends, then closes them all and waits for their handlers.
+func Host(ctx context.Context, l net.Listener, admit func(net.Conn) Guest) {
 	defer context.AfterFunc(ctx, func() { l.Close() })()
 	var conns sync.WaitGroup
 	defer conns.Wait()
@@ -66,17 +85,19 @@ func Serve(ctx context.Context, l net.Listener, admit func(net.Conn) (Handler, f
 			continue
 		}
 		conns.Go(func() {
-			h, done := admit(c)
-			if done != nil {
-				defer done()
+			g := admit(c)
+			if g.Gone != nil {
+				defer g.Gone()
 			}
-			ServeConn(ctx, c, h)
+			g.serve(ctx, c)
 		})
 	}
 }
 
-// ServeConn answers calls on c until it closes or ctx ends.
-func ServeConn(ctx context.Context, c net.Conn, h Handler) {
+// serve answers calls on c until it closes or ctx ends.
+func (g Guest) serve(ctx context.Context, c net.Conn) {
+	bill := tab{ration: g.Ration}
+	defer bill.settle()
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	context.AfterFunc(ctx, func() { c.Close() })
@@ -97,7 +118,7 @@ func ServeConn(ctx context.Context, c net.Conn, h Handler) {
 
 	for spoke := watch(); ; {
 		<-spoke
-		req, err := readRequest(conn)
+		req, err := readRequest(conn, &bill)
 		if err != nil {
 			if Answered(err) {
 				_ = sendReply(conn, reply{Error: AsError(err)}) // the connection ends either way
@@ -105,8 +126,14 @@ func ServeConn(ctx context.Context, c net.Conn, h Handler) {
 			return
 		}
 		spoke = watch()
-		response, err := h(ctx, req)
+		response, err := g.Handler(ctx, req)
+		if len(response.Body) > smallReply {
+			if err = bill.charge(2 * len(response.Body)); err != nil { // as it is, and in its frame
+				response.Body = nil
+			}
+		}
 		sendErr := sendReply(conn, reply{Error: AsError(err), Body: response.Body})
+		bill.settle()
 		if err == nil && response.Stream != nil {
 			_ = conn.SetReadDeadline(time.Now()) // ends the watch
 			<-spoke
@@ -120,9 +147,22 @@ func ServeConn(ctx context.Context, c net.Conn, h Handler) {
 	}
 }
 
-func readRequest(conn *Conn) (req Request, err error) {
+func readRequest(conn *Conn, bill *tab) (req Request, err error) {
 	_ = conn.SetReadDeadline(time.Now().Add(frameTimeout))
-	if err := conn.Receive(&req); err != nil {
+	size, err := readSize(conn.in, conn.limit)
+	if err == nil {
+		err = bill.charge(2 * size) // the frame, and what is decoded from it
+	}
+	if err != nil {
+		return req, err
+	}
+	frame, err := readBody(conn.in, size)
+	if err != nil {
+		return req, err
+	}
+	if items := countItems(frame); items > MaxItems && bill.ration != nil {
+		return req, Errorf(Invalid, "a request of %d values is over the limit of %d", items, MaxItems)
+	} else if err := cmp.Or(bill.charge(items*itemCost), Unmarshal(frame, &req)); err != nil {
 		return req, err
 	}
 	if req.Version > Version {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"reflect"
-	"slices"
 	"time"
 
 	"sitebox/internal/api"
@@ -14,7 +13,7 @@ import (
 	"sitebox/node/probe"
 )
 
-// describe looks at what the machine has.
+// describe looks at what the machine has, other than GPUs.
 func (a *agent) describe() (api.Description, error) {
 	d := api.Description{Node: a.name}
 	if a.SubmitOnly {
@@ -23,9 +22,7 @@ func (a *agent) describe() (api.Description, error) {
 	if s := a.local.Simulation; s != nil {
 		d.Hardware = api.Hardware{Sockets: 1, CoresPerSocket: s.Cores, ThreadsPerCore: 1, Memory: s.Memory, Simulated: true}
 		d.Hardware.Arch, d.Hardware.OS = probe.System()
-		for i, kind := range s.GPUs {
-			d.Hardware.GPUs = append(d.Hardware.GPUs, api.GPU{Type: kind, Model: "simulated " + kind, Memory: s.GPUMemory, Minor: i, Number: i})
-		}
+		d.Hardware.Features = a.local.Features
 	} else {
 		var err error
 		if d.Hardware, err = probe.Hardware(); err != nil {
@@ -33,7 +30,6 @@ func (a *agent) describe() (api.Description, error) {
 		}
 		d.Hardware.TmpDisk = coarse(probe.FreeDisk(cmp.Or(a.local.Scratch, string(a.home.Dir))))
 	}
-	d.Hardware.Features = slices.Concat(d.Hardware.Features, a.local.Features)
 	d.Hardware.Resources = a.local.Resources
 	d.Modules = modules.Present(a.home.Dir)
 	if fault := a.currentDescription().Fault; fault != "" && (!writable(a.home.Spool()) || !writable(a.scratch())) {
@@ -61,7 +57,7 @@ func coarse(size api.MiB) api.MiB {
 	return size / unit * unit
 }
 
-// keepSurveying notices a change of load, a driver that has loaded late, or software that has been installed.
+// keepSurveying notices a change of load or of hardware, or software that has been installed.
 func (a *agent) keepSurveying(ctx context.Context) {
 	for {
 		load := probe.Load()
@@ -80,13 +76,10 @@ func (a *agent) keepSurveying(ctx context.Context) {
 			a.log.Warn("cannot look at the hardware", "error", err)
 			continue
 		}
-		a.mu.Lock()
-		if d.Condition = a.description.Condition; !reflect.DeepEqual(d, a.description) {
-			a.description = d
-			a.runner.Configure(a.charter.Settings, d.Hardware)
-			a.described.Ring()
-		}
-		a.mu.Unlock()
+		a.redescribe(func(old *api.Description) {
+			d.Condition = old.Condition
+			*old = d
+		})
 	}
 }
 

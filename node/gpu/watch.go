@@ -88,12 +88,13 @@ type Watch struct {
 
 	// The rest is Run's alone.
 	ledger Ledger
-	// closing is when the GPUs whose indices are to change were taken out of service.
-	closing  time.Time
-	trackers map[string]*tracker
-	overdraw map[api.Attempt]bool
-	strays   strays
-	onBus    func() bool
+	// closing is when the GPUs whose indices are to change, those from closedFrom on, were taken out of service.
+	closing    time.Time
+	closedFrom int
+	trackers   map[string]*tracker
+	overdraw   map[api.Attempt]bool
+	strays     strays
+	onBus      func() bool
 }
 
 // New returns a watch whose view, until the first look, has the GPUs that the ledger knows, out of service.
@@ -206,13 +207,15 @@ func (w *Watch) record(reports map[string]driver.Report, held bool, now time.Tim
 	}
 	w.ledger.refresh(reports)
 	ideal := w.ledger.ideal(reports)
-	switch open = w.ledger.unmoved(ideal); {
-	case open == len(w.ledger.Slots) || !held && !w.closing.IsZero() && now.Sub(w.closing) >= whileHeld:
+	open = w.ledger.unmoved(ideal)
+	closed := !w.closing.IsZero() && open == w.closedFrom
+	switch {
+	case open == len(w.ledger.Slots) || !held && closed && now.Sub(w.closing) >= whileHeld:
 		w.ledger.Slots, w.closing, open = ideal, time.Time{}, len(ideal)
 	case held:
 		w.closing, open = time.Time{}, len(w.ledger.Slots)
-	case w.closing.IsZero():
-		w.closing = now
+	case !closed:
+		w.closing, w.closedFrom = now, open
 	}
 	if len(w.ledger.Slots)+len(w.cfg.Ledger.Slots) > 0 && !reflect.DeepEqual(w.ledger, w.cfg.Ledger) {
 		if err := w.cfg.Save(w.ledger); err != nil {

@@ -103,8 +103,10 @@ type NodeStatus struct {
 	UsedCPUs   ranges.Set
 	UsedMemory MiB
 	UsedGPUs   ranges.Set
-	Load       Load
-	Version    string
+	// UsedResources is what jobs hold of Hardware.Resources.
+	UsedResources map[string]int `cbor:",omitempty"`
+	Load          Load
+	Version       string
 }
 
 // Load is how hard a machine works, jobs or not. It travels by gossip.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/http"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -148,10 +149,24 @@ func (h *handler) jobList(r *http.Request) (*overview.Queue, error) {
 	return h.queue(h.moment(), f.search(fullPage))
 }
 
+// oneJob takes a job's own number, or a task of an array as people type it.
 func (h *handler) oneJob(r *http.Request) (*overview.Job, error) {
-	id, err := strconv.ParseUint(r.PathValue("id"), 10, 63)
+	ref, err := api.ParseRef(r.PathValue("id"))
 	if err != nil {
 		return nil, api.UnknownJob()
 	}
-	return h.job(h.moment(), api.JobID(id))
+	m := h.moment()
+	if len(ref.Tasks) == 0 {
+		return h.job(m, ref.ID)
+	}
+	found, err := h.queue(m, api.JobSearch{Text: ref.String(), Limit: fullPage})
+	if err != nil {
+		return nil, err
+	}
+	for _, job := range slices.Concat(found.Running.Jobs, found.Waiting.Jobs, found.Ended.Jobs) {
+		if strings.HasPrefix(job.Ref, api.Ref{ID: ref.ID}.String()+"_") { // and not one that is named after it
+			return h.job(m, job.ID)
+		}
+	}
+	return nil, api.UnknownJob()
 }

@@ -2,6 +2,7 @@ package site
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 
 	"golang.org/x/term"
@@ -25,6 +26,9 @@ func Web(args []string) int {
 		}
 		if fmt.Println(link); term.IsTerminal(int(os.Stdout.Fd())) {
 			fmt.Fprintln(os.Stderr, "Whoever can open it sees the nodes and everyone's jobs, but no scripts or output, and can change nothing.")
+			if address, err := url.Parse(link); err == nil {
+				fmt.Fprintf(os.Stderr, "If your browser cannot reach it, open port %s in the firewall, or use a tunnel: ssh -L %[1]s:%s THIS-MACHINE\n", address.Port(), address.Host)
+			}
 		}
 		return nil
 	})

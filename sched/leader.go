@@ -172,6 +172,8 @@ func (l *leader) carryOut(result plan.Result, expiry api.Time) bool {
 	switch {
 	case len(result.Late) > 0:
 		c.Late = result.Late
+	case len(result.Preempt) > 0:
+		c.Preempt = result.Preempt
 	case len(result.Starts) > 0:
 		c.Start = result.Starts
 	case expiry == 0 || now() < expiry.Add(expirySlack):
@@ -180,6 +182,8 @@ func (l *leader) carryOut(result plan.Result, expiry api.Time) bool {
 	effects, err := l.commit(c)
 	if err != nil {
 		l.replan.Ring()
+	} else if c.Preempt != nil {
+		l.warn(c.Preempt)
 	}
 	return err == nil && (c.Start == nil || len(effects.Nodes) > 0)
 }

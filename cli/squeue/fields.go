@@ -68,6 +68,7 @@ func identityFields() table.Fields[job] {
 		table.New("%a Account", "ACCOUNT", "the account", func(j job) string { return view.OrNull(j.Spec.Account) }),
 		table.New("%P Partition", "PARTITION", "the partition, or all that it may run in", job.PartitionList),
 		table.New("%q QOS", "QOS", "the quality of service", func(j job) string { return view.OrNull(j.Spec.QOS) }),
+		table.New("%v Reservation", "RESERVATION", "the reservation", func(j job) string { return view.OrNull(j.Spec.Need.Reservation) }),
 		table.New("%k Comment", "COMMENT", "the --comment", func(j job) string { return view.OrNull(j.Spec.Comment) }),
 		table.New("%w WCKey", "WCKEY", "the --wckey", func(j job) string { return view.OrNull(j.Spec.WCKey) }),
 		table.New("Cluster", "CLUSTER", "the cluster's name", func(j job) string { return j.Cluster }),
@@ -177,7 +178,7 @@ func absentFields() (fields table.Fields[job]) {
 			fields = append(fields, table.Fixed[job](pair[0], pair[1], value))
 		}
 	}
-	add(view.Null, "%v Reservation", "RESERVATION", "admin_comment", "ADMIN_COMMENT", "BurstBuffer", "BURST_BUFFER",
+	add(view.Null, "admin_comment", "ADMIN_COMMENT", "BurstBuffer", "BURST_BUFFER",
 		"BurstBufferState", "BURST_BUFFER_STATE", "ClusterFeature", "CLUSTER_FEATURES", "Container", "CONTAINER",
 		"ContainerID", "CONTAINER_ID", "MCSLabel", "MCSLABEL", "Network", "NETWORK", "Prefer", "PREFER")
 	add(unset, "%X CoreSpec", "CORE_SPEC", "HetJobID", "HET_JOB_ID", "HetJobIDSet", "HET_JOB_ID_SET", "HetJobOffset", "HET_JOB_OFFSET",

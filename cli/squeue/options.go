@@ -19,7 +19,7 @@ type options struct {
 
 	filter  api.Filter
 	targets view.Targets
-	// none is set by a filter that no job can match: a reservation, or the empty list that an unset shell variable gives.
+	// none is set by a filter that no job can match: the empty list that an unset shell variable gives.
 	none bool
 	// byID and byState record that -j and -t were given.
 	byID, byState bool
@@ -81,7 +81,7 @@ func (o *options) filters() []getopt.Option {
 		getopt.New("-q --qos=LIST", "jobs of these qualities of service", getopt.List(&f.QOS)).Env("SQUEUE_QOS"),
 		getopt.New("-L --licenses=LIST", "jobs that ask for these licences", getopt.List(&f.Licenses)).Env("SQUEUE_LICENSES"),
 		getopt.New("-w --nodelist --nodes=LIST", "jobs on these nodes", getopt.Parsed(&f.Nodes, hostlist.Expand)),
-		getopt.New("-R --reservation=NAME", "matches no job: there are no reservations", getopt.Flag(&o.none)),
+		getopt.New("-R --reservation=LIST", "jobs in these reservations", getopt.List(&f.Reservations)),
 	}
 }
 

@@ -29,7 +29,6 @@ func TestListings(t *testing.T) {
 		"-l -M lab -Si -O Cluster:,Nice:\x1f": "CLUSTER: lab\nSun Mar 17 17:46:40 2030\nCLUSTERNICE\x1f\nlab0\x1f\nlab0\x1f\nlab0\x1f\n",
 		"-hSi -o %.3l|%3l|%.3R":               "1:00:00|1:0|n[1-2]\nUNLIMITED|UNL|(De\n1:00:00|1:0|(No\n",
 		"-h -Su -o %A":                        "7\n9\n8\n",
-		"-h -R course":                        "",
 		"-h -j ,":                             "",
 		"-h --user=":                          "",
 	})

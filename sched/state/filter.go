@@ -27,6 +27,7 @@ func (m matcher) matchesRequest(j *api.Job) bool {
 		(len(m.Users) == 0 || among(m.Users, j.User.Name, strconv.Itoa(int(j.User.UID)))) &&
 		(len(m.Groups) == 0 || among(m.Groups, j.User.Group, strconv.Itoa(int(j.User.GID)))) &&
 		among(m.Names, j.Spec.Name) && among(m.Accounts, j.Spec.Account) && among(m.QOS, j.Spec.QOS) && among(m.WCKeys, j.Spec.WCKey) &&
+		among(m.Reservations, j.Spec.Need.Reservation) &&
 		(len(m.Partitions) == 0 || among(m.Partitions, partitionsOf(j)...)) &&
 		(len(m.Nodes) == 0 || among(m.Nodes, j.Nodes()...)) &&
 		(len(m.Licenses) == 0 || m.licensed(j))

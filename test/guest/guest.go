@@ -103,7 +103,7 @@ func newGuest(t testing.TB) *Guest {
 }
 
 func (g *Guest) command(program string, args ...string) *exec.Cmd {
-	return exec.Command("bash", append([]string{"-c", askScript, "ask", g.dir, strconv.Itoa(g.machine.Process.Pid), program}, args...)...)
+	return exec.Command("bash", append([]string{"-c", askScript, "ask", g.dir, program}, args...)...)
 }
 
 // Boot starts a guest that is off, and returns once it takes commands.

@@ -27,6 +27,7 @@ import (
 	"sitebox/cli/sstat"
 	"sitebox/cli/stage"
 	"sitebox/cli/user"
+	"sitebox/cli/why"
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
 	"sitebox/internal/verb"
@@ -84,6 +85,7 @@ func verbs() []command {
 		{"token", "print a token with which another machine can join", site.Token},
 		{"join", "add this machine to a cluster", setup.Join},
 		{"status", "show what could start now, the nodes, and what is wrong", site.Status},
+		{"why", "say why a job waits, or what ended it", why.Main},
 		{"web", "print the link to the status page", site.Web},
 		{"doctor", "find what is wrong, and say what cures it", func(args []string) int { return doctor.Main(links, args) }},
 		{"config", "show or change the cluster's settings", site.Config},

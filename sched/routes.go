@@ -32,6 +32,7 @@ func (s *Seat) Handle(mux *wire.Mux) {
 	lead(s, mux, api.Configure, (*leader).configureUnveiled)
 	lead(s, mux, api.UpdateNodes, (*leader).updateNodes)
 	lead(s, mux, api.Reserve, (*leader).reserve)
+	lead(s, mux, api.Why, (*leader).why)
 	lead(s, mux, api.Token, (*leader).token)
 	lead(s, mux, api.ReadCatalogue, (*leader).readCatalogue)
 	lead(s, mux, api.EditCatalogue, (*leader).editCatalogue)

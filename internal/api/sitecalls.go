@@ -28,7 +28,7 @@ const TokenLifetime = 24 * time.Hour
 func ForUsers() []string {
 	return []string{
 		string(Submit), string(Jobs), string(History), string(Await), string(Control), string(Script),
-		string(Site), string(Configure), string(UpdateNodes), string(Reserve), string(Token),
+		string(Site), string(Configure), string(UpdateNodes), string(Reserve), string(Why), string(Token),
 		string(ReadCatalogue), string(EditCatalogue),
 		string(RemoveNode), string(Verify),
 		string(MailStatus), string(TryMail),

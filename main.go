@@ -22,6 +22,7 @@ import (
 	"sitebox/cli/seff"
 	"sitebox/cli/sinfo"
 	"sitebox/cli/site"
+	"sitebox/cli/sprio"
 	"sitebox/cli/squeue"
 	"sitebox/cli/ssh"
 	"sitebox/cli/sstat"
@@ -63,8 +64,10 @@ func programs() []command {
 		{"sacct", "list jobs past and present", sacct.Main},
 		{"sstat", "show what running steps have used", sstat.Main},
 		{"seff", "say how well a job used what it held", seff.Main},
-		{"sacctmgr", "list the accounts that users have charged", accounts.Sacctmgr},
-		{"sshare", "list your recent use of each account", accounts.Sshare},
+		{"sacctmgr", "manage accounts, users and QOS, and their limits", accounts.Sacctmgr},
+		{"sshare", "list shares and recent use", accounts.Sshare},
+		{"sprio", "list the parts of waiting jobs' priorities", sprio.Main},
+		{"sreport", "sum up the use of a period", accounts.Sreport},
 		{"qsub", "submit a script for PBS, Torque or Grid Engine", dialect.Qsub},
 		{"qstat", "list jobs as those systems do", dialect.Qstat},
 		{"qdel", "delete jobs", dialect.Qdel},

@@ -18,6 +18,7 @@ import (
 	"sitebox/cli/scontrol"
 	"sitebox/cli/seff"
 	"sitebox/cli/sinfo"
+	"sitebox/cli/sprio"
 	"sitebox/cli/squeue"
 	"sitebox/cli/sstat"
 	"sitebox/internal/getopt"
@@ -38,7 +39,7 @@ func jobManuals() []*console.Manual {
 func otherManuals() []*console.Manual {
 	return []*console.Manual{run.SbcastManual(), squeue.Manual(), sinfo.Manual(), scancel.Manual(), scontrol.Manual(), sacct.Manual(),
 		sstat.Manual(), seff.Manual(),
-		accounts.SacctmgrManual(), accounts.SshareManual()}
+		accounts.SacctmgrManual(), accounts.SshareManual(), sprio.Manual(), accounts.SreportManual()}
 }
 
 func nameOf(m *console.Manual) string { return strings.Fields(m.Usage)[0] }

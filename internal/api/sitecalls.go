@@ -32,6 +32,7 @@ func ForUsers() []string {
 		string(ReadCatalogue), string(EditCatalogue),
 		string(RemoveNode), string(Verify),
 		string(MailStatus), string(TryMail),
+		string(ReadBook), string(WriteBook), string(UseReport),
 	}
 }
 

@@ -41,7 +41,7 @@ func classroom() settings.Settings {
 	s := settings.Default("classroom")
 	s.MemoryPerCPU, s.KillWait, s.Licenses = 500, settings.Span(2*time.Second), map[string]int{"matlab": 2}
 	s.Mail.Sendmail = settings.NoSendmail // a script that is only being tried out writes to nobody
-	s.Web.Access = settings.ToAll // its nodes listen on loopback alone
+	s.Web.Access = settings.ToAll         // its nodes listen on loopback alone
 	s.Partitions = []settings.Partition{
 		{Name: "ps", Default: true, Nodes: settings.AllNodes, MaxTime: 7 * day, State: settings.Up},
 		{Name: "pg", Nodes: "n3", MaxTime: day, State: settings.Up},

@@ -151,5 +151,4 @@ func accountChecks(sh shell) {
 	sh.Expect("sacctmgr -nP show users withassoc format=account,qos where user="+me+" cluster=other", "")
 	sh.Expect("sacctmgr -nP list user newcomer", "newcomer|root")
 	sh.match("sshare -nP -A speed1 -o RawUsage", `[1-9]\d*`)
-	sh.Refuse("sacctmgr -i add account physics", "any --account is accepted")
 }

@@ -33,6 +33,7 @@ func (l *leader) board(ctx context.Context, req wire.Request, none *wire.None) (
 	}
 	l.read(func(s *state.State) {
 		board = s.Board()
+		board.Rooms = s.Rooms(site.Now, l.responding)
 	})
 	board.Site = &site
 	return board, nil

@@ -87,7 +87,7 @@ func (s *State) Lookup(id api.JobID, now api.Time, waits Waits) (api.FoundJob, b
 
 func (s *State) listed(r *record, now api.Time, waits Waits) api.FoundJob {
 	job := r.view(now, waits)
-	return api.FoundJob{Job: shown(job, api.User{}, true), Why: job.Reason}
+	return api.FoundJob{Job: shown(job, api.User{}, true), Why: s.Because(&job, now, waits)}
 }
 
 // Searcher returns the test that a job must pass to match a search, whatever its phase.

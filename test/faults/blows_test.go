@@ -156,7 +156,9 @@ func filter(b blow, machines []*machine, rule string) func() {
 	each(machines, func(m *machine) {
 		m.must(fmt.Sprintf("echo '%s { chain in { type filter hook input priority 0; iifname eth0 %s drop; }; }' | nft -f -", table, rule))
 	})
-	return func() { each(machines, func(m *machine) { m.must("nft destroy " + table + " 2>/dev/null || nft delete " + table) }) }
+	return func() {
+		each(machines, func(m *machine) { m.must("nft destroy " + table + " 2>/dev/null || nft delete " + table) })
+	}
 }
 
 // partition keeps what the first machines send from the others and, if it is both ways, the reverse too.

@@ -22,6 +22,8 @@ type cluster struct {
 	// shared is a directory that all of them see.
 	shared string
 	rounds int
+	// patience is how long it may take to come to rest, once healed.
+	patience time.Duration
 	// leaving is held by the one machine that may be out of the cluster.
 	leaving sync.Mutex
 
@@ -48,7 +50,7 @@ const declare = `sitebox stop; sed -i 's/^features = .*/features = ["declared"]/
 func newCluster(t *testing.T, binary string) *cluster {
 	site.Need(t, "nft", "flock", "setsid")
 	l := lab.New(t)
-	c := &cluster{t: t, shared: site.TempDir(t)}
+	c := &cluster{t: t, shared: site.TempDir(t), patience: 4 * time.Minute}
 	for i := range 5 {
 		name := fmt.Sprintf("%c%d", 'a'+i, os.Getpid()) // cgroups are named for nodes, and other runs may share the kernel
 		m := &machine{Machine: l.Add(name), c: c, address: fmt.Sprint("10.77.0.", i+1)}

@@ -49,9 +49,6 @@ func settle(patience time.Duration, look func() string) string {
 	}
 }
 
-// patience is how long a healed cluster may take to come to rest.
-var patience = 4 * time.Minute
-
 func (c *cluster) gather(orders []*order) *evidence {
 	e, first := &evidence{orders: orders}, c.machines[0]
 	c.note("healed")
@@ -61,17 +58,17 @@ func (c *cluster) gather(orders []*order) *evidence {
 			m.start("")
 		}
 	}
-	e.stuck = settle(patience, func() string {
+	e.stuck = settle(c.patience, func() string {
 		said, _ := first.Try(`sitebox squeue -h -o '%i %j %T %R' && sitebox sinfo -h -N -o '%N %T %E' | awk '$2 != "idle"; END { if (NR != 5) print NR, "nodes" }'`)
 		return said
 	})
-	e.disagreement = settle(patience/4, func() string {
+	e.disagreement = settle(c.patience/4, func() string {
 		if said, err := first.Try("sitebox verify"); err != nil {
 			return said
 		}
 		return ""
 	})
-	if litter := settle(patience/4, c.litter); litter != "" {
+	if litter := settle(c.patience/4, c.litter); litter != "" {
 		e.litter = strings.Split(litter, "\n")
 	}
 	e.marks, e.rows = c.readMarks(), c.readRows()

@@ -28,6 +28,7 @@ const roundSize = 50
 func TestMain(m *testing.M) { site.Main(m) }
 
 func TestNothingIsLost(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, site.Binary())
 	dice, total := rand.New(rand.NewPCG(*seed, 0)), tally{}
 	for left := *count; left > 0 && !t.Failed(); left -= roundSize {

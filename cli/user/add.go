@@ -50,7 +50,7 @@ func add(args []string) int {
 			}),
 			getopt.New("-p --password", "ask for the first password, or read it from standard input", getopt.Flag(&askPassword)),
 			getopt.New("--full-name=TEXT", "the person's name", getopt.String(&person.FullName)),
-			getopt.New("--uid=N", "the number (default: the first from 70000 that is free on every node)", getopt.Int(&uid, 1)),
+			getopt.New("--uid=N", "the number (default: the next from 70000 that is free on every node)", getopt.Int(&uid, 1)),
 		}, e.options()...),
 	}
 	return verb.Run(cmd, args, 1, api.MaxPeople, func(names []string) (err error) {

@@ -14,6 +14,8 @@ import (
 const (
 	// firstUID and lastUID lie above the numbers that useradd picks by itself, and below those that it lends to containers.
 	firstUID, lastUID = 70_000, 99_999
+	// maxRounds bounds the surveys of one plan. Its strides take it through the range more than twice.
+	maxRounds = 64
 	// maxClashes bounds those that one error lists.
 	maxClashes = 20
 )
@@ -36,18 +38,20 @@ func Plan(known api.People, e api.Enrolment, survey Surveyor) ([]api.Person, err
 	list, clashes := candidates(known, e)
 	numbers := numbering{next: firstUID, holders: map[uint32]string{}}
 	for _, p := range known.List {
-		numbers.holders[p.UID] = p.Name
+		if numbers.holders[p.UID] = p.Name; p.UID <= lastUID {
+			numbers.next = max(numbers.next, p.UID) // a gap may be in use on a node that is off
+		}
 	}
 	for _, c := range list {
 		if c.fixed && !numbers.claim(c.UID, c.Name) {
 			clashes = append(clashes, fmt.Sprintf("%s: uid %d belongs to %s", c.Name, c.UID, numbers.holders[c.UID]))
 		}
 	}
-	for skip := uint32(0); len(clashes) == 0; skip = 2*skip + 1 { // a crowded range is left in ever longer strides
+	for round := uint32(0); len(clashes) == 0; round++ {
 		people := make([]api.Person, len(list))
 		for i, c := range list {
 			if c.UID == 0 {
-				if c.UID = numbers.fresh(c.Name); c.UID == 0 {
+				if c.UID = numbers.fresh(c.Name); c.UID == 0 || round >= maxRounds {
 					return nil, wire.Errorf(wire.Conflict, "no uid from %d to %d is free on every node", firstUID, lastUID).Hintf("choose one with --uid")
 				}
 			}
@@ -63,9 +67,10 @@ func Plan(known api.People, e api.Enrolment, survey Surveyor) ([]api.Person, err
 			clashes = append(clashes, c.weigh(findings, i, &numbers)...)
 			settled = settled && c.UID == tried
 		}
-		if numbers.next += skip; settled && len(clashes) == 0 {
+		if settled && len(clashes) == 0 {
 			return people, nil
 		}
+		numbers.next += round * round // a crowded range is left in ever longer strides
 	}
 	return nil, clashError(clashes)
 }
@@ -142,10 +147,12 @@ func (n *numbering) claim(uid uint32, name string) bool {
 
 // fresh returns zero if there is none left.
 func (n *numbering) fresh(name string) uint32 {
-	for ; n.next <= lastUID; n.next++ {
-		if n.holders[n.next] == "" && n.claim(n.next, name) {
+	const count = lastUID - firstUID + 1
+	for range count {
+		if n.next = firstUID + (n.next-firstUID)%count; n.holders[n.next] == "" && n.claim(n.next, name) {
 			return n.next
 		}
+		n.next++
 	}
 	return 0
 }

@@ -56,6 +56,15 @@ func TestNumbersAreFreeEverywhereAndGivenOnce(t *testing.T) {
 	}
 }
 
+func TestARangeThatIsFullEndsInAnError(t *testing.T) {
+	full := func([]api.Person) (map[string][]Finding, error) {
+		return map[string][]Finding{"a": {{Taken: "taken"}}}, nil
+	}
+	if _, err := Plan(api.People{}, api.Enrolment{People: []api.Person{{Name: "ann"}}}, full); err == nil || !strings.Contains(err.Error(), "no uid") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAnExistingAccountKeepsItsNumberIfThatIsFree(t *testing.T) {
 	lab := machines{"a": {"ann": 1000, "ben": 1001}, "b": {"other": 1001}}
 	list, err := Plan(api.People{}, api.Enrolment{People: []api.Person{{Name: "ann", Existing: true}, {Name: "ben", Existing: true}}}, lab.survey)

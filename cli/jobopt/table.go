@@ -141,7 +141,7 @@ func (o *Options) meaningless() []getopt.Option {
 		network = "the network has no known layout"
 	)
 	return []getopt.Option{
-		o.ignore("--acctg-freq=INTERVAL", "usage is not sampled"),
+		o.ignore("--acctg-freq=INTERVAL", "usage is sampled at least every 5 seconds"),
 		o.ignore("--contiguous", network),
 		o.ignore("-S --core-spec=N", "no cores are set aside"),
 		o.ignore("--delay-boot=MINUTES", "nodes are not rebooted for jobs"),
@@ -154,7 +154,7 @@ func (o *Options) meaningless() []getopt.Option {
 		o.ignore("-k --no-kill[=off]", "a job ends, or is requeued, when it loses a node"),
 		o.ignore("--power=FLAGS", clocks),
 		o.ignore("--prefer=EXPRESSION", "nodes are picked by --constraint alone"),
-		o.ignore("--profile=TYPE", "usage is not sampled"),
+		o.ignore("--profile=TYPE", "every job's usage is recorded"),
 		o.ignore("--switches=N[@TIME]", network),
 		o.ignore("--thread-spec=N", "no cores are set aside"),
 		o.ignore("--tres-bind=TYPE", "--gpu-bind binds tasks to GPUs"),

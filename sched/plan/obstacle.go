@@ -39,7 +39,7 @@ func (q *inquiry) obstacle(node int) string {
 	if why := q.ruledOut(n); why != "" {
 		return why
 	}
-	if lack := q.lack(n, q.idle(q.site, (*Node).capacity)(node), "has"); lack != "" {
+	if lack := q.lack(n, q.idle(q.site, (*Node).capacity)(node), ""); lack != "" {
 		return "too small: " + lack
 	}
 	if bar, barred := q.bars[n.Name]; barred {
@@ -70,15 +70,19 @@ func (q *inquiry) ruledOut(n *Node) string {
 // occupied looks at a node through ever stricter lenses, until the job no longer fits.
 func (q *inquiry) occupied(d *diary) string {
 	l := q.calendar.lens(q.Demand)
-	lack := func() string { return q.lack(d.node, d.during(l, q.now, q.until), "has free") }
+	lack := func() string { return q.lack(d.node, d.during(l, q.now, q.until), " free") }
+	var troubles []string
+	if q.Demand.gpus(q.tasks, q.gpus) > 0 {
+		troubles = d.node.Condition.GPUTroubles()
+	}
 	if l.noJobs, l.noBookings, l.noReservations = true, true, true; lack() != "" {
-		return strings.Join(append([]string{lack()}, d.node.Condition.GPUTroubles()...), "; ")
+		return strings.Join(append([]string{lack()}, troubles...), "; ")
 	}
 	if l.noReservations = false; lack() != "" {
 		return q.reservedWords(d.claimAgainst(l, q.now, q.until), lack())
 	}
 	if l.noJobs, l.noReservations = false, true; lack() != "" {
-		return strings.Join(slices.Concat([]string{lack()}, q.holders(d), d.node.Condition.GPUTroubles()), "; ")
+		return strings.Join(slices.Concat([]string{lack()}, q.holders(d), troubles), "; ")
 	}
 	if l.noReservations = false; lack() != "" {
 		return q.reservedWords(d.claimAgainst(l, q.now, q.until), lack())
@@ -108,6 +112,9 @@ func (q *inquiry) reservedWords(c *claim, lack string) string {
 		what += ", for maintenance,"
 	}
 	from, until := c.window(q.now)
+	if c.Period() > 0 && q.until.Sub(q.now) > c.LongestGap() {
+		return fmt.Sprintf("%s recurs, and leaves gaps of at most %s: the job's time limit must be shorter to run there", what, units.FormatRoughly(c.LongestGap()))
+	}
 	if from <= q.now {
 		return fmt.Sprintf("%s has it for another %s", what, units.FormatRoughly(until.Sub(q.now)))
 	}
@@ -138,8 +145,8 @@ func (q *inquiry) holders(d *diary) []string {
 	return words
 }
 
-// lack says what a room has too little of, or is empty.
-func (q *inquiry) lack(n *Node, free room, has string) string {
+// lack says what a room has too little of, or is empty. What it has is followed by suffix.
+func (q *inquiry) lack(n *Node, free room, suffix string) string {
 	if _, ok := q.take(n, &free, q.tasks, q.gpus); ok {
 		return ""
 	}
@@ -153,7 +160,7 @@ func (q *inquiry) lack(n *Node, free room, has string) string {
 	}
 	suitable := ones(q.suitable(n, free.gpus|free.shared))
 	if q.slice > 0 {
-		note(suitable == 0, size(q.slice)+" of one "+q.gpuKind(), "none with that much")
+		note(suitable == 0, size(q.slice)+" of one "+q.gpuKind(), "no GPU with that much")
 	} else {
 		note(suitable < gpus, units.Count(gpus, q.gpuKind())+q.gpuSize(), fmt.Sprint(suitable))
 	}
@@ -161,10 +168,13 @@ func (q *inquiry) lack(n *Node, free room, has string) string {
 	note(want.memory > free.memory, size(want.memory)+" of memory", size(max(0, free.memory)))
 	note(want.tmp > max(0, free.tmp), size(want.tmp)+" of scratch space", size(max(0, free.tmp)))
 	switch {
+	case needs != nil && !q.single():
+		needs[0] = "at least " + needs[0]
+		fallthrough
 	case needs != nil:
-		return fmt.Sprintf("the job needs %s, and it %s %s", strings.Join(needs, " and "), has, strings.Join(haves, " and "))
+		return fmt.Sprintf("the job needs %s, and it has %s%s", strings.Join(needs, " and "), strings.Join(haves, " and "), suffix)
 	case q.resources != nil && free.tasks == 0:
-		return fmt.Sprintf("the job needs %s, and it %s fewer", q.need.Resources, has)
+		return fmt.Sprintf("the job needs %s, and it has fewer%s", q.need.Resources, suffix)
 	case q.need.Exclusive:
 		return "the job needs all of it"
 	}

@@ -9,6 +9,7 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/hostlist"
 	"sitebox/internal/units"
+	"sitebox/internal/wire"
 )
 
 // survey measures the nodes that a job may use, to find what is too much for them.
@@ -38,7 +39,11 @@ func (d *Demand) explain(site *Site, partition string, nodes []int) error {
 	s.tasks, _ = d.tasksPerNode()
 	s.gpus = d.gpus(s.tasks, min(1, d.need.GPUs))
 	for _, check := range []func() error{s.checkScratch, s.checkGPUs, s.checkResources, s.checkCPUs, s.checkMemory} {
-		if err := check(); err != nil {
+		if err := check(); err != nil && d.need.Reservation != "" {
+			refused := wire.AsError(err)
+			refused.Hint = "within reservation " + d.need.Reservation + ", " + refused.Hint
+			return refused
+		} else if err != nil {
 			return err
 		}
 	}

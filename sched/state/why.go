@@ -33,7 +33,7 @@ func (s *State) Why(ref api.Ref, caller api.User, now api.Time, responding func(
 		}
 		e.AheadCount = prospect.Count
 	}
-	if e.Where == nil {
+	if e.Where == nil || prospect.Count > 0 && prospect.Where != nil { // a booking leaves out the jobs ahead that have none
 		e.Start, e.Where = prospect.Start, prospect.Where
 	}
 	e.Tried, e.Instead = true, (&shrinker{s, site, queues, r, now}).alternatives()
@@ -49,7 +49,7 @@ func (s *State) obstacles(phrases []string) (all []api.Obstacle) {
 			continue
 		}
 		if why == plan.OutOfService {
-			why += ": " + cmp.Or(s.status(n).Reason, "not responding")
+			why += ": " + cmp.Or(s.status(n).Reason, "it does not answer")
 		}
 		if _, known := place[why]; !known {
 			place[why], all = len(all), append(all, api.Obstacle{Why: why})

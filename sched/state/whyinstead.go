@@ -73,7 +73,13 @@ func (s *shrinker) turn(knobs []knob) (a api.Alternative, ok bool) {
 	}
 	for i, k := range knobs {
 		best := k.least
-		sort.Search(k.asked-k.least, func(more int) bool {
+		if values[i] = k.asked; len(knobs) > 1 {
+			if whole, there := try(); there != nil {
+				spec, where = whole, there
+				continue
+			}
+		}
+		sort.Search(k.asked-k.least-1, func(more int) bool {
 			values[i] = k.least + more + 1
 			raised, there := try()
 			if there != nil {

@@ -230,6 +230,14 @@ func (h *History) Find(ctx context.Context, q *api.HistoryQuery, caller api.User
 	return jobs, err
 }
 
+// Each calls use for every attempt that was in the system at some time in a period, without holding them all.
+func (h *History) Each(ctx context.Context, from, to api.Time, use func(*api.Job)) error {
+	if err := h.Flush(); err != nil {
+		return err
+	}
+	return h.scan(ctx, func(row Row) { use(&row.Job) }, "ended >= ? AND submitted < ?", from, to)
+}
+
 // oneSecond widens the bounds of a query, which are whole seconds.
 const oneSecond = 1000
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"sitebox/internal/api"
 	"sitebox/internal/jobenv"
@@ -18,6 +19,9 @@ import (
 	"sitebox/scratch/sight"
 	"sitebox/scratch/stage"
 )
+
+// catchUpLimit is how long a job that follows another waits to hear from a node that may have that one's results.
+const catchUpLimit = 20 * time.Second
 
 // Aide is the courier's part in the life of each batch job.
 func (c *Courier) Aide() runner.Aide { return runner.Aide{Before: c.before, After: c.after} }
@@ -83,9 +87,14 @@ func (c *Courier) awaitResults(ctx context.Context, to address) {
 		_, around := api.Rebase(to.Dir, p.HomePath, "")
 		return p.Kind == api.ResultParcel && !p.Stuck && p.User == to.User.Name && p.Home == to.Home && (within || around)
 	}
+	began := time.Now()
 	var awaited []api.Parcel
 	for pause := (backoff{}); ctx.Err() == nil; pause.wait(ctx, longestPause, nil) {
-		parcels := slices.DeleteFunc(c.gather(ctx, listOwn, to.User, api.ParcelQuery{}).Parcels, func(p api.Parcel) bool {
+		list := c.gather(ctx, listOwn, to.User, api.ParcelQuery{})
+		if time.Since(began) < catchUpLimit && c.anyResponds(ctx, list.Silent) {
+			continue
+		}
+		parcels := slices.DeleteFunc(list.Parcels, func(p api.Parcel) bool {
 			// Those of jobs that end later are none of its business, and might never cease.
 			return !coming(p) || awaited != nil && !slices.ContainsFunc(awaited, func(a api.Parcel) bool { return a.Node == p.Node && a.Path == p.Path })
 		})
@@ -93,6 +102,15 @@ func (c *Courier) awaitResults(ctx context.Context, to address) {
 			return
 		}
 	}
+}
+
+// anyResponds reports whether the scheduler can reach one of some nodes. A machine that has just woken has yet to hear of them.
+func (c *Courier) anyResponds(ctx context.Context, nodes []string) bool {
+	if len(nodes) == 0 {
+		return false
+	}
+	site, _ := api.Site.Call(ctx, c.Scheduler, wire.None{}) // with no scheduler, none does
+	return slices.ContainsFunc(site.Nodes, func(n api.NodeStatus) bool { return n.Responding && slices.Contains(nodes, n.Name) })
 }
 
 // stage gives the job its copy.

@@ -30,6 +30,9 @@ func (s *State) Originate(sub *api.Submission, user api.User) (nodes []string, e
 		home = spec.Origin.Node
 	}
 	spec.Origin = api.Origin{Node: home, Umask: sub.Context.Umask, Follows: sub.Dependency != ""}
+	if spec.Dialect != "" && spec.WorkDir == spec.SubmitDir { // qsub's way of saying what sbatch takes for granted
+		spec.DirChosen = false
+	}
 	byDefault := s.Config.Settings.Stage.Default && !sub.NoStage && !spec.DirChosen
 	spec.Stage = !spec.Interactive && (spec.Stage || byDefault)
 	if _, within := api.Rebase(spec.WorkDir, spec.SubmitDir, ""); spec.Stage && spec.DirChosen && !within {

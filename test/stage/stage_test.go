@@ -1,0 +1,205 @@
+//go:build cluster
+
+package stage
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"sitebox/test/lab"
+	"sitebox/test/site"
+)
+
+// copies lists the staged directories on a machine.
+const copies = "ls $SITEBOX_DIR/scratch/stage/jobs"
+
+func TestStaging(t *testing.T) {
+	t.Parallel()
+	_, ash, birch, cedar := lab.Start(t)
+
+	t.Run("there and back, less what is ignored", func(t *testing.T) {
+		home := project(t, ash, "trip")
+		home.Run(`mkdir data src; echo big >data/big; echo 1 >src/kept; echo 1 >src/changed; echo 1 >removed; echo in >input
+			printf '# heavy\r\ndata/\r\n' >.stageignore
+			printf '#!/bin/sh\n#SBATCH --stage -w birch -i input\ncd $SLURM_SUBMIT_DIR; cat; ls | xargs; echo 2 >>src/changed; rm removed; mkdir data; hostname >data/new' >job`)
+		before := home.Run("stat -c %z src/kept")
+		home.Run("sbatch --wait -o out job")
+		home.Expect("cat out src/changed removed data/new data/big; stat -c '%U' data/new; stat -c %z src/kept", "in\ninput job removed src\n1\n2\n1\nbirch\nbig\nalice\n"+before)
+		birch.Await(copies, "")
+		home.Run(`echo 'a[' >.stageignore`)
+		home.Refuse("sbatch job", ".stageignore: line 1")
+	})
+
+	t.Run("by variable and by default", func(t *testing.T) {
+		home := project(t, ash, "ways")
+		home.Run("SBATCH_STAGE=1 sbatch --wait -w birch --wrap 'hostname >variable'")
+		ash.Run("sitebox config set stage.default true")
+		defer ash.Run("sitebox config set stage.default false")
+		home.Run("sbatch --wait -w cedar --wrap 'hostname >default'")
+		home.Expect("cat variable default", "birch\ncedar")
+		home.Refuse("sbatch --no-stage -w birch --wrap true", "--stage")
+		home.Refuse("SBATCH_STAGE=0 sbatch -w birch --wrap true", "--stage")
+		home.Refuse("sbatch --stage -D /tmp --wrap true", "--chdir")
+	})
+
+	t.Run("to every node, for steps", func(t *testing.T) {
+		home := project(t, ash, "steps")
+		home.Run(`mkdir sub; echo seed >sub/in; sbatch --wait --stage -N3 -o out --wrap 'cd sub; srun sh -c "cp in \$(hostname)"'`)
+		home.Expect("cat out sub/ash sub/birch sub/cedar", "seed\nseed\nseed")
+	})
+
+	t.Run("after failure, cancellation and timeout", func(t *testing.T) {
+		home := project(t, ash, "ends")
+		finish(home, home.Submit("--stage -w birch --wrap 'touch failed; exit 3'"), "FAILED")
+		for name, end := range map[string]string{"CANCELLED": "scancel %s", "TIMEOUT": "scontrol update JobId=%s TimeLimit=1 && scontrol update JobId=%[1]s TimeLimit-=0:59"} {
+			job := home.Submit("--stage -w birch -o " + name + ".out --wrap 'touch " + name + "; echo up; sleep 600'")
+			home.Await("cat "+name+".out", "up")
+			home.Run(fmt.Sprintf(end, job))
+			finish(home, job, name)
+		}
+		home.Run("ls failed CANCELLED TIMEOUT; grep 'DUE TO TIME LIMIT' TIMEOUT.out")
+	})
+
+	t.Run("once to each node for an array", func(t *testing.T) {
+		home := project(t, ash, "array")
+		home.Run("echo seed >in; sbatch --wait --stage -a 1-6%1 -w birch --wrap 'stat -c %z in >seen.$SLURM_ARRAY_TASK_ID; echo $SLURM_ARRAY_TASK_ID >>log'")
+		home.Expect("cat seen.* | uniq -c | awk '{ print $1 }'; cat log* | xargs", "6\n1 2 3 4 5 6")
+		birch.Await(copies, "")
+	})
+
+	t.Run("a job that submits the next", func(t *testing.T) {
+		home := project(t, ash, "chain")
+		home.Run(`sbatch --stage -w birch --wrap 'echo 1 >state; sbatch -w cedar -d afterok:$SLURM_JOB_ID -o second --wrap "cat state; hostname"'`)
+		home.Await("cat second", "1\ncedar")
+	})
+
+	t.Run("what was edited at home is kept", func(t *testing.T) {
+		home := project(t, ash, "edited")
+		wait, open := gate(t)
+		home.Run("echo first | tee both mine >theirs")
+		job := home.Submit("--stage -w birch -o out --wrap 'echo up; " + wait + "; echo jobs! | tee both theirs >new'")
+		home.Await("cat out", "up")
+		home.Run("cp -p both /tmp/old; echo homes | tee both mine >new; touch -r /tmp/old both")
+		open()
+		finish(home, job, "COMPLETED")
+		beside := ".job-" + job + "-birch"
+		home.Expect("cat both mine new theirs both"+beside+" new"+beside+" | xargs; grep -c both"+beside+" out", "homes homes homes jobs! jobs! jobs!\n1")
+	})
+
+	t.Run("what cannot be delivered waits", func(t *testing.T) {
+		home := project(t, ash, "closed")
+		home.Run("mkdir one two; chmod 555 one two")
+		kept := home.Submit("--stage -w birch -o out --wrap 'chmod 755 one; echo dear >one/result'")
+		dropped := home.Submit("--stage -w cedar --wrap 'chmod 755 two; echo cheap >two/result'")
+		finish(home, kept, "COMPLETED")
+		finish(home, dropped, "COMPLETED")
+		home.Run("grep 'kept on birch' out")
+		birch.KillAgent()
+		birch.StartAgent()
+		home.Await("sitebox stage "+kept+" | grep -c 'results .*birch:/srv.*one/result.*permission denied'", "1")
+		ash.Host.AddUser("bob", 3001)
+		ash.Login("bob").Expect("sitebox stage", "No files are on their way.")
+		ash.Login("bob").Refuse("sitebox stage --drop "+dropped, "nothing of job")
+		home.Expect("sitebox stage --drop "+dropped, "Deleted the results of job "+dropped+" from cedar.")
+		home.Run("chmod 755 one two")
+		home.Await("cat one/result; ls two", "dear")
+		birch.Await(copies, "")
+		cedar.Await(copies, "")
+	})
+
+	t.Run("planted links lead nowhere", func(t *testing.T) {
+		for _, m := range []*lab.Machine{ash, birch} {
+			m.Run("mkdir -m 700 /srv/roots; echo secret >/srv/roots/file")
+		}
+		home := project(t, ash, "links")
+		wait, open := gate(t)
+		home.Run("mkdir swapped ../outside; echo 1 >swapped/file; echo 1 >target; ln -s /srv/roots/file in; ln -s /srv/roots was-link")
+		job := home.Submit(`--stage -w birch -o out --wrap 'echo up; ` + wait + `; ln -s /srv/roots/file loot; ln -s /srv/roots lootdir
+			echo evil | tee swapped/file >target; rm was-link; mkdir was-link; echo evil >was-link/file; cat in 2>&1 | grep -c denied'`)
+		home.Await("cat out", "up")
+		home.Run("rm -r swapped target; ln -s ../outside swapped; ln -s /srv/roots/file target")
+		open()
+		finish(home, job, "COMPLETED")
+		home.Expect("sed -n 2p out; readlink loot lootdir target; ls ../outside; cat was-link/file swapped.job-*/file", "1\n/srv/roots/file\n/srv/roots\n/srv/roots/file\nevil\nevil")
+		home.Run("ln -s /srv/roots/file trap; sbatch --wait --stage -w birch -o trap --wrap 'echo evil; rm -r $PWD ../.ledger; ln -s /srv/roots $PWD; ln -s /srv/roots/file ../.ledger'")
+		home.Await("sitebox stage | grep -c 'no longer a directory'", "1")
+		home.Run("sitebox stage --drop $(sitebox stage | awk 'END { print $1 }'); ! grep -rs secret .")
+		birch.Await(copies+"; ls $SITEBOX_DIR/scratch/stage/jobs/.trash", "")
+		for _, m := range []*lab.Machine{ash, birch} {
+			m.Expect("ls -A /srv/roots; cat /srv/roots/file", "file\nsecret")
+		}
+	})
+
+	t.Run("a large tree, though agents are killed", func(t *testing.T) { largeTree(t, ash, birch) })
+}
+
+// digest is a command that sums up a tree: names, kinds, modes, times, links and content.
+const digest = `{ find . -mindepth 1 ! -type d -printf '%p %y %m %n %l\0' -type f -printf '%p %s %T@\0' -o -type d -printf '%p %m\0' | LC_ALL=C sort -z
+	find . -type f -print0 | LC_ALL=C sort -z | xargs -0 cksum; } | cksum`
+
+func largeTree(t *testing.T, ash, birch *lab.Machine) {
+	site.Need(t, "script")
+	size := "2G"
+	if testing.Short() {
+		size = "300M"
+	}
+	home := project(t, ash, "large")
+	home.Run(`mkdir tree; cd tree; head -c 1000003 /dev/urandom >block; while cat block; do :; done 2>/dev/null | head -c ` + size + ` >big
+		for d in $(seq 100); do mkdir $d; (cd $d; for f in $(seq 100); do echo $d $f >$f; done); done
+		touch -- $'new\nline' $'\xff\xfe' -rf ' spaced ' 'a\b' '*' "it's" ünï $(printf 'x%.0s' $(seq 255))
+		ln -s 1/1 near; ln -s /etc/passwd far; ln -s nothing dangling; ln -s . loop; ln 2/2 hard; mkdir -m 500 empty; chmod 751 block`)
+	ash.Write("/srv/job", "#!/bin/bash\ncd tree; "+digest+"; cd ..; mv tree back\n")
+	want := home.Run("cd tree; " + digest)
+
+	// The sbatch has a terminal, on which it shows the progress.
+	submit := home.Command("script -qefc 'sbatch --stage -w birch -o ../large.out /srv/job' /tmp/shown")
+	if err := submit.Start(); err != nil {
+		t.Fatal(err)
+	}
+	midway := "find %s -name '.sitebox-part-*' -size +100M 2>/dev/null | wc -l"
+	birch.Await(fmt.Sprintf(midway, "$SITEBOX_DIR/scratch/stage/jobs/*/large/tree -maxdepth 1"), "1")
+	birch.KillAgent()
+	birch.StartAgent()
+	home.Await("grep -c 'copying to birch: [0-9]*% of' /tmp/shown", "1")
+	home.Await("cat ../large.out", want)
+	if err := submit.Wait(); err != nil {
+		t.Errorf("sbatch: %v", err)
+	}
+	home.Run("chmod -R u+w tree; rm -r tree")
+	home.Await(fmt.Sprintf(midway, "back -maxdepth 1"), "1")
+	checkMemory(t, ash, birch)
+	ash.KillAgent()
+	ash.StartAgent()
+	home.Await("squeue -h; sitebox stage", "No files are on their way.")
+	checkMemory(t, ash, birch)
+	home.Expect("ls -A; cd back; "+digest, "back\n"+want)
+}
+
+// checkMemory looks at the most that the machines' agents and deputies have held.
+func checkMemory(t *testing.T, machines ...*lab.Machine) {
+	const mostKiB = 128 << 10
+	for _, m := range machines {
+		measured := 0
+		for _, pid := range m.Host.Processes() {
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+			var name string
+			var peak int
+			_, rest, _ := strings.Cut(string(status), "VmHWM:")
+			if _, err := fmt.Sscanf(string(status), "Name: %s", &name); err != nil || !strings.HasPrefix(name, "sitebox") {
+				continue
+			}
+			if _, err := fmt.Sscan(rest, &peak); err == nil {
+				measured++
+				t.Logf("%s on %s has held %d MiB", name, m.Name, peak>>10)
+			}
+			if peak > mostKiB {
+				t.Errorf("that is over %d", mostKiB>>10)
+			}
+		}
+		if measured < 2 {
+			t.Errorf("on %s, the agent and a deputy were not both found", m.Name)
+		}
+	}
+}

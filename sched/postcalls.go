@@ -20,7 +20,7 @@ func (l *leader) mailSettings() (config settings.Mail) {
 
 // submitWithAdvice is submit, with a word for a job whose mail would not arrive.
 func (l *leader) submitWithAdvice(ctx context.Context, req wire.Request, sub *api.Submission) (api.Submitted, error) {
-	reply, err := l.submit(ctx, req, sub)
+	reply, err := l.locateAndSubmit(ctx, req, sub)
 	if err != nil || len(sub.Spec.MailType) == 0 {
 		return reply, err
 	}

@@ -18,8 +18,9 @@ const patience = 90 * time.Second
 // Eventually waits until a condition holds, and fails the test if it never does.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(25 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	// The longer it takes, the busier the machine may be, and the less it can spare for asking.
+	for began := time.Now(); !holds(); time.Sleep(min(time.Second, 20*time.Millisecond+time.Since(began)/5)) {
+		if time.Since(began) > patience {
 			t.Fatalf("never true: %s", what)
 		}
 	}

@@ -196,6 +196,9 @@ func (h *Host) enforce(now time.Time) api.Lending {
 	closures, eviction := h.close(now)
 	lending := api.Lending{Node: h.cfg.Node, Closures: closures}
 	for _, job := range h.cfg.Jobs() {
+		if job.State != api.Running && job.State != api.Suspended { // it is ending anyway
+			continue
+		}
 		list := &lending.Staying
 		if eviction != "" && job.User.Name != h.cfg.Terms.User {
 			h.cfg.End(job.Attempt(), api.Evicted, eviction)

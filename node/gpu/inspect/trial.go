@@ -98,7 +98,9 @@ func (v *verdicts) examine(r api.Readings, t testimony) int {
 	_, id, _ := strings.Cut(g.UUID, "-")
 	v.judge(slices.Equal(t.CUDA, []string{id}), "%s, %s, and CUDA shows it %s", job, g.UUID, strings.Join(t.CUDA, " and "))
 	v.judge(watched, "%s, where the agent should see its process %d", job, t.PID)
-	switch others := slices.DeleteFunc(t.Open, func(file string) bool { return slices.Contains(g.Devices, file) }); {
+	switch others := slices.DeleteFunc(slices.Clone(t.Open), func(file string) bool { return slices.Contains(g.Devices, file) }); {
+	case len(t.Open) == 0:
+		skip("%s, and there are no device files to try", job)
 	case len(others) == 0:
 		v.judge(true, "%s, and can open no other", job)
 	case t.Rootless:

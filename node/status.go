@@ -65,6 +65,7 @@ func (a *agent) members() (members []api.Member) {
 
 // trouble says why there may be no scheduler, and what would bring one back.
 func (a *agent) trouble() string {
+	const orRecover = "; after a loss for good, see `sitebox help recover`"
 	var voters, missing, wiped []string
 	replicas, _ := a.holders()
 	for _, replica := range slices.SortedFunc(slices.Values(replicas), hostlist.Compare) {
@@ -83,10 +84,10 @@ func (a *agent) trouble() string {
 	case lacking <= 0:
 		return fmt.Sprintf("the voters (%s) have not elected a scheduler: if it lasts, see the agents' logs, and check that they can all reach each other", all)
 	case lacking > len(missing):
-		return fmt.Sprintf("a scheduler needs most of the voters (%s), and the state is gone from %s: put their files back", all, strings.Join(wiped, ", "))
+		return fmt.Sprintf("a scheduler needs most of the voters (%s), and the state is gone from %s: put their files back"+orRecover, all, strings.Join(wiped, ", "))
 	case len(voters) == 1:
-		return fmt.Sprintf("the only voter, %s, cannot be reached: switch it on, or run `sitebox start` there", all)
+		return fmt.Sprintf("the only voter, %s, cannot be reached: switch it on, or run `sitebox start` there"+orRecover, all)
 	}
-	return fmt.Sprintf("a scheduler needs most of the voters (%s), and %s cannot be reached: switch on %d of them, or run `sitebox start` there",
+	return fmt.Sprintf("a scheduler needs most of the voters (%s), and %s cannot be reached: switch on %d of them, or run `sitebox start` there"+orRecover,
 		all, strings.Join(missing, ", "), lacking)
 }

@@ -10,6 +10,7 @@ import (
 
 	"sitebox/internal/findings"
 	"sitebox/internal/overview"
+	"sitebox/internal/units"
 )
 
 // helpers word and measure things for the templates. None returns markup.
@@ -19,7 +20,7 @@ func helpers() template.FuncMap {
 		"memory":   func(n any) string { return overview.Memory(float(n)) },
 		"inUnitOf": inUnitOf,
 		"unitOf":   func(whole any) string { unit, _ := overview.MemoryUnit(float(whole)); return unit },
-		"count":    overview.Count,
+		"count":    units.Count[int],
 		"span":     overview.Span,
 		"relative": overview.Relative,
 		"list":     findings.List,

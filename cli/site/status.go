@@ -103,14 +103,11 @@ func printAnswer(out io.Writer, c *overview.Cluster) {
 		fmt.Fprintln(out, "Could start now:\tnothing; a job would wait")
 	}
 	for i, room := range c.Largest {
-		lead, limit := "Could start now:\tup to", ""
+		lead := "Could start now:\tup to"
 		if i > 0 {
 			lead = "\tor"
 		}
-		if room.Seconds > 0 {
-			limit = ", for up to " + overview.Span(room.Seconds)
-		}
-		fmt.Fprintf(out, "%s %s on %s%s\n", lead, room.Size(), room.Node, limit)
+		fmt.Fprintf(out, "%s %s on %s%s\n", lead, room.Size(), room.Node, room.Terms())
 	}
 	fmt.Fprintln(out)
 }

@@ -57,7 +57,7 @@ func (e *examination) versions() {
 	}
 	if len(nodes) > 1 {
 		e.add(Versions, Warning, all, "The nodes run different releases of sitebox: "+where(nodes)+".",
-			"Install the newest on each of the others, one at a time, and restart its agent. Jobs go on meanwhile.")
+			"Copy the newest to each of the others and run it there, one machine at a time: `sudo ./sitebox restart`. Jobs go on meanwhile.")
 	}
 }
 

@@ -65,8 +65,11 @@ func (e *examination) absences() {
 		groups[why] = append(groups[why], m.Name)
 	}
 	if nodes := groups[unexplained]; len(nodes) > 0 {
-		e.add(Nodes, Fault, nodes, subject(nodes, "does", "do")+" not answer."+e.stranded(nodes),
-			"Check the power and the network, and run `sitebox doctor` there. For a machine that is gone for good: `sitebox remove "+nodes[0]+"`.")
+		cure := "Check the power and the network, and run `sitebox doctor` there."
+		if e.Site != nil {
+			cure += " For a machine that is gone for good: `sitebox node remove " + nodes[0] + "`."
+		}
+		e.add(Nodes, Fault, nodes, subject(nodes, "does", "do")+" not answer."+e.stranded(nodes), cure)
 	}
 	if nodes := groups[agentDown]; len(nodes) > 0 {
 		e.add(Nodes, Fault, nodes, subject(nodes, "does", "do")+" not answer: the machine is on, but its agent is not running."+e.stranded(nodes),

@@ -74,6 +74,8 @@ type Room struct {
 	GPUType   string  `json:"gpu_type,omitempty"`
 	// Seconds is the longest time limit with which it would start, if something is booked after it.
 	Seconds int64 `json:"seconds,omitempty"`
+	// usual means that the partition is the default, and need not be named.
+	usual bool
 }
 
 // User is what someone has in the queue now.
@@ -107,9 +109,7 @@ func Of(o *api.Overview) *Cluster {
 		}
 	}
 	slices.SortFunc(c.Models, func(a, b Model) int { return cmp.Or(cmp.Compare(b.Memory, a.Memory), cmp.Compare(a.Type, b.Type)) })
-	for _, r := range o.Board.Rooms {
-		c.Largest = append(c.Largest, Room{r.Node, r.Partition, r.CPUs, r.Memory, r.GPUs, r.GPUType, int64(r.For.Seconds())})
-	}
+	c.offer(o)
 	for _, u := range o.Board.Users {
 		c.Users = append(c.Users, User(u))
 	}
@@ -131,6 +131,22 @@ func (c *Cluster) add(n Node) {
 		m.add(d.amount())
 		if m.Memory = min(m.Memory, d.Memory); d.State == Free && !slices.Contains(m.Nodes, n.Name) {
 			m.Nodes = append(m.Nodes, n.Name)
+		}
+	}
+}
+
+// offer lists the rooms in the order of the models. The one without GPUs comes last, unless another is as large.
+func (c *Cluster) offer(o *api.Overview) {
+	place := func(r api.Room) uint {
+		return uint(slices.IndexFunc(c.Models, func(m Model) bool { return m.Type == r.GPUType }))
+	}
+	for _, r := range slices.SortedFunc(slices.Values(o.Board.Rooms), func(a, b api.Room) int { return cmp.Compare(place(a), place(b)) }) {
+		usual := o.Site.Settings.DefaultPartition()
+		room := Room{r.Node, r.Partition, r.CPUs, r.Memory, r.GPUs, r.GPUType, int64(r.For.Seconds()), usual != nil && usual.Name == r.Partition}
+		if r.GPUs > 0 || !slices.ContainsFunc(c.Largest, func(other Room) bool {
+			return other.CPUs >= room.CPUs && other.Memory >= room.Memory && other.Terms() == room.Terms()
+		}) {
+			c.Largest = append(c.Largest, room)
 		}
 	}
 }

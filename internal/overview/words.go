@@ -8,15 +8,16 @@ import (
 	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/units"
 )
 
 // Size puts a job's size in words: "2 × a100, 16 CPUs, 64 GB".
 func Size(gpus int, gpuType string, cpus int, memory api.MiB) string {
-	parts := []string{Count(cpus, "CPU")}
+	parts := []string{units.Count(cpus, "CPU")}
 	if gpus > 0 && gpuType != "" {
 		parts = append([]string{fmt.Sprintf("%d × %s", gpus, gpuType)}, parts...)
 	} else if gpus > 0 {
-		parts = append([]string{Count(gpus, "GPU")}, parts...)
+		parts = append([]string{units.Count(gpus, "GPU")}, parts...)
 	}
 	if memory > 0 {
 		parts = append(parts, Memory(float64(memory)))
@@ -27,12 +28,15 @@ func Size(gpus int, gpuType string, cpus int, memory api.MiB) string {
 // Size puts the room in words.
 func (r Room) Size() string { return Size(r.GPUs, r.GPUType, r.CPUs, r.Memory) }
 
-// Count is a number with its noun.
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
+// Terms are what else a job must ask for to get the room, as a phrase that follows the node's name.
+func (r Room) Terms() (terms string) {
+	if !r.usual {
+		terms += ", in the partition " + r.Partition
 	}
-	return Number(float64(n)) + " " + noun
+	if r.Seconds > 0 {
+		terms += ", for up to " + Span(r.Seconds)
+	}
+	return terms
 }
 
 // Number has one decimal if it is small and needs one, and commas if it is large.

@@ -85,7 +85,7 @@ func whyDown(h home.Home, node string, silence error) findings.Finding {
 	if unix.Access(h.Private(), unix.R_OK) != nil {
 		sudo = "sudo "
 	}
-	restart := fmt.Sprintf("`%ssitebox stop; %[1]ssitebox start`. Jobs go on meanwhile.", sudo)
+	restart := fmt.Sprintf("`%ssitebox restart`. Jobs go on meanwhile.", sudo)
 	local, unreadable := h.ReadLocal()
 	switch {
 	case errors.Is(silence, errHung):

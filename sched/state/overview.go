@@ -7,23 +7,21 @@ import (
 	"strings"
 
 	"sitebox/internal/api"
+	"sitebox/sched/plan"
+	"sitebox/sched/policy"
 )
 
 // Board says who holds what. The caller adds the site and the rooms.
 func (s *State) Board() api.Board {
 	board := api.Board{Jobs: map[string]int{}, Tenants: map[string][]api.Tenant{}}
 	users := map[string]*api.UserLoad{}
-	for name := range s.queued {
-		users[name] = &api.UserLoad{Name: name}
-	}
-	for _, r := range s.jobs {
-		if r.State == api.Pending && len(r.Busy) == 0 {
-			users[r.User.Name].Waiting += taskCount(&r.Job)
-		}
+	for queued, tasks := range s.tasks {
+		users[queued.User] = cmp.Or(users[queued.User], &api.UserLoad{Name: queued.User})
+		users[queued.User].Waiting += tasks
 	}
 	for _, r := range inOrder(s.running) {
 		user := users[r.User.Name]
-		user.Running++
+		user.Running, user.Waiting = user.Running+1, user.Waiting-1
 		for _, share := range r.Shares {
 			if len(r.Busy) < len(r.Shares) && !slices.Contains(r.Busy, share.Node) {
 				continue
@@ -40,8 +38,6 @@ func (s *State) Board() api.Board {
 	}
 	return board
 }
-
-func taskCount(j *api.Job) int { return max(1, j.Array.Tasks.Len()) }
 
 // EachRunning passes on the jobs that hold nodes, in no order. Look must not change or keep them.
 func (s *State) EachRunning(look func(*api.Job)) {
@@ -61,8 +57,9 @@ func (s *State) Search(q *api.JobSearch, now api.Time, waits Waits) (waiting, ru
 		first := shortlist{size: q.Skip + q.Limit + 1}
 		for _, r := range among {
 			if (phase == api.PhaseRunning || r.State == api.Pending && len(r.Busy) == 0) && matches(&r.Job) {
-				page.Total += taskCount(&r.Job)
-				first.offer(ranked{r, rank(&r.Job)})
+				if page.Total += policy.Tasks(&r.Job); q.Text != "" || r.within(first.size) {
+					first.offer(ranked{r, rank(&r.Job)})
+				}
 			}
 		}
 		jobs := first.sorted()
@@ -75,6 +72,11 @@ func (s *State) Search(q *api.JobSearch, now api.Time, waits Waits) (waiting, ru
 	judge := s.judge(now)
 	priority := func(j *api.Job) int64 { return int64(j.Priority + judge.Points(j).Sum()) }
 	return page(api.PhaseWaiting, s.jobs, priority), page(api.PhaseRunning, s.running, func(j *api.Job) int64 { return int64(j.Started) })
+}
+
+// within reports whether a job is among the first few of its class, if it has one. The rest start after those, and need not be ranked.
+func (r *record) within(few int) bool {
+	return r.class == nil || len(r.class.Jobs) <= few || plan.Compare(&r.Job, r.class.Jobs[few]) < 0
 }
 
 // Lookup returns the job with that id, if it is still in memory.

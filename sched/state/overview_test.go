@@ -10,6 +10,7 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/settings"
 	"sitebox/sched/plan"
+	"sitebox/sched/policy"
 )
 
 // crowded returns nodes that are full, and a queue of which every tenth job is an array, with the planner's last word on it.
@@ -28,7 +29,7 @@ func crowded(t testing.TB, nodes, jobs int) (*State, Waits) {
 	dice := rand.New(rand.NewPCG(1, 2))
 	for i := range jobs {
 		sub := api.Submission{Script: []byte("#!/bin/sh"), Hold: i%50 == 49}
-		sub.Spec = api.Spec{Name: fmt.Sprint("Run-", i%7), TimeLimit: time.Hour, Nice: dice.IntN(3), Need: api.Need{CPUsPerTask: 2, GPUs: i % 2}}
+		sub.Spec = api.Spec{Name: fmt.Sprint("Run-", i%7), TimeLimit: time.Hour, Nice: 3 * i / jobs, Need: api.Need{CPUsPerTask: 2, GPUs: i % 2}}
 		if i%10 == 9 {
 			sub.Array = "1-5"
 		}
@@ -64,7 +65,7 @@ func TestPagesOfASearchAddUpToTheQueue(t *testing.T) {
 		var want, got []api.JobID
 		tasks := 0
 		for _, j := range all {
-			want, tasks = append(want, j.ID), tasks+taskCount(&j)
+			want, tasks = append(want, j.ID), tasks+policy.Tasks(&j)
 		}
 		page := api.JobPage{More: true}
 		for c.Limit = 7; page.More; c.Skip += c.Limit {
@@ -92,6 +93,7 @@ func BenchmarkOverview(b *testing.B) {
 	for b.Loop() {
 		s.Site(epoch)
 		s.Board()
+		s.Rooms(epoch, func(string) bool { return true })
 		s.Search(&api.JobSearch{Limit: 100}, epoch, waits)
 	}
 }

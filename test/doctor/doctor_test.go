@@ -107,7 +107,7 @@ func TestMachinesThatDisagree(t *testing.T) {
 		"note accounts [birch cedar] bob has no account*sitebox user add bob",
 		"note accounts [*alice*2001 on ash; 2002 on birch; 2003 on cedar*usermod",
 		"warning clocks [birch]*s behind*timedatectl",
-		"warning versions [*99.0.0 on birch*Install",
+		"warning versions [*99.0.0 on birch*sitebox restart",
 		"warning names [birch]*cedar resolves to 10.77.0.99*10.77.0.3 cedar",
 		"warning pmix [birch]*apt install libpmix2",
 		"warning cgroups [*cedar]*memory*systemd",

@@ -23,9 +23,9 @@ func Empty() *Lab {
 	l.Add("elm", 16, 128, GPUs(2, "rtx4090", 24)...)
 	l.Add("fir", 32, 256)
 	l.Board.Rooms = []api.Room{
-		{Node: "ash", CPUs: 64, Memory: 512 << 10, GPUs: 4, GPUType: "h100"},
-		{Node: "birch", CPUs: 48, Memory: 384 << 10, GPUs: 3, GPUType: "a100"},
-		{Node: "cedar", CPUs: 96, Memory: 768 << 10},
+		{Node: "ash", Partition: "main", CPUs: 64, Memory: 512 << 10, GPUs: 4, GPUType: "h100"},
+		{Node: "birch", Partition: "main", CPUs: 48, Memory: 384 << 10, GPUs: 3, GPUType: "a100"},
+		{Node: "cedar", Partition: "main", CPUs: 96, Memory: 768 << 10},
 	}
 	return l
 }
@@ -47,13 +47,14 @@ func Busy() *Lab {
 	l.Checkups["elm"].Readings.GPUs[1] = api.GPUReading{Load: 64, Heat: 66, Memory: 9 << 10, Processes: []api.GPUProcess{{User: "user6", Program: "blender"}}}
 	l.Status("elm").Condition.GPUs = []api.GPUCondition{{Index: 1, Holder: "user6"}}
 	l.Wait(Work{ID: 4121, User: "user2", Name: "finetune-70b", CPUs: 32, Gigabytes: 256, GPUs: ranges.Of(0, 1, 2, 3)},
-		"It is next, and needs 4 GPUs on one node: ash has them when job 4071 ends.", 3*hour)
+		"It is next in line, and what it needs is not free.", 3*hour)
 	l.Wait(Work{ID: 4128, User: "user5", Name: "call-variants", CPUs: 16, Gigabytes: 64}, "It waits for job 4112 to succeed.", 0)
 	l.End(Work{4124, "user3", "eval-small", "elm", 4, 24, ranges.Of(0), 0, 0.81, 70 * time.Minute, 2 * hour}, api.Completed, 42*time.Minute)
 	l.End(Work{4116, "user4", "tokenise", "fir", 32, 128, nil, 0, 0.09, 4 * hour, 8 * hour}, api.Completed, 80*time.Minute)
 	l.End(Work{4110, "user5", "assemble", "cedar", 32, 200, nil, 0, 1, 6 * hour, 12 * hour}, api.OutOfMemory, 3*hour)
 	l.End(Work{4093, "user2", "sweep-lr", "birch", 16, 128, ranges.Of(1, 2), 0, 0.88, 13 * hour, 8 * hour}, api.Timeout, 5*hour)
-	l.Board.Rooms = []api.Room{{Node: "birch", CPUs: 34, Memory: 272 << 10, GPUs: 2, GPUType: "a100"}, {Node: "cedar", CPUs: 32, Memory: 368 << 10}}
+	l.Board.Rooms = []api.Room{{Node: "birch", Partition: "main", CPUs: 34, Memory: 272 << 10, GPUs: 2, GPUType: "a100"}, {Node: "cedar", Partition: "main", CPUs: 32, Memory: 368 << 10}}
+	l.Board.Rooms = append(l.Board.Rooms, api.Room{Node: "birch", Partition: "main", CPUs: 34, Memory: 272 << 10, GPUs: 1, GPUType: "a100-3g.40gb"})
 	for i := range l.Day.CPUs {
 		wave := math.Sin(float64(i/4*4)/11) + math.Sin(float64(i/3*3)/4)/2
 		l.Day.CPUs[i], l.Day.GPUs[i] = float32(135+55*wave), float32(math.Round(7+2.4*wave))
@@ -75,7 +76,7 @@ func Broken() *Lab {
 	l.Status("birch").Condition.GPUs, l.Checkups["birch"].Readings.Condition.GPUs = failed, failed
 	l.Checkups["birch"].Readings.GPUs[2] = api.Unmeasured()
 	l.Status("fir").Drain, l.Status("fir").Reason = true, "new power supply on Tuesday"
-	l.Board.Rooms = []api.Room{{Node: "birch", CPUs: 34, Memory: 272 << 10, GPUs: 1, GPUType: "a100", For: 3 * hour}}
+	l.Board.Rooms = []api.Room{{Node: "birch", Partition: "main", CPUs: 34, Memory: 272 << 10, GPUs: 1, GPUType: "a100", For: 3 * hour}}
 	return l
 }
 
@@ -100,7 +101,7 @@ func Large() *Lab {
 		}
 	}
 	l.Lose("g077")
-	l.Board.Rooms = []api.Room{{Node: "g001", CPUs: 64, Memory: 512 << 10, GPUs: 8, GPUType: "h100"}}
+	l.Board.Rooms = []api.Room{{Node: "g001", Partition: "main", CPUs: 64, Memory: 512 << 10, GPUs: 8, GPUType: "h100"}}
 	return l
 }
 

@@ -14,8 +14,8 @@ import (
 	"sitebox/internal/jobenv"
 )
 
-// startLimit is how long a person is kept waiting to see whether a staged job starts.
-const startLimit = 2 * time.Second
+// How long a person is kept waiting while nothing moves: for a staged job to start, and for its copy to go on.
+const startLimit, stallLimit = 2 * time.Second, 30 * time.Second
 
 func (o *options) stageOptions() []getopt.Option {
 	set := func(value string) error {
@@ -65,14 +65,20 @@ func showCopy(c *console.Console, id api.JobID) {
 	query := api.JobQuery{Filter: api.Filter{Jobs: []api.Ref{{ID: id}}}, Steps: true}
 	gauge := stage.Gauge{Console: c, Job: id}
 	defer gauge.Clear()
-	for began, pause := time.Now(), 10*time.Millisecond; ; pause = min(2*pause, stage.Pause) {
+	for moved, pause := time.Now(), 10*time.Millisecond; ; pause = min(2*pause, stage.Pause) {
 		time.Sleep(pause)
 		list, err := console.Call(c, api.Jobs, query)
 		if err != nil || len(list.Jobs) == 0 || slices.ContainsFunc(list.Jobs, func(j api.Job) bool { return len(j.Steps) > 0 || j.State.Ended() }) {
 			return
 		}
-		if first := list.Jobs[0]; !gauge.Show() && (first.Reason != "" || time.Since(began) > startLimit) {
+		waits := !slices.ContainsFunc(list.Jobs, func(j api.Job) bool { return j.State != api.Pending })
+		switch {
+		case gauge.Show():
+			moved = time.Now()
+		case waits && (list.Jobs[0].Reason != "" || time.Since(moved) > startLimit):
 			c.Sayf("the files will be copied when the job starts: `sitebox stage --watch` shows the progress")
+			return
+		case time.Since(moved) > stallLimit:
 			return
 		}
 	}

@@ -84,8 +84,13 @@ func (s *shelf) putDir(e *entry, to string) (place, error) {
 			}
 		}
 		if now := stampAt(s.root, name); now.Mode.IsDir() {
-			if s.dirs[e.Path] = name; s.tag == "" && !s.made[name] {
+			s.dirs[e.Path] = name
+			switch mode := e.Stamp.Mode; {
+			case s.made[name]:
+			case s.tag == "":
 				s.made[name] = s.root.Chmod(name, now.Mode.Perm()|0o700) == nil
+			case e.Was.Path == "" && now.Mode != mode && now.Mode == mode|0o700: // an exchange that was cut short left it open
+				s.made[name] = true
 			}
 			return place{Path: name, Stamp: now}, nil
 		}

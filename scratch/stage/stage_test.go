@@ -148,6 +148,20 @@ func TestAnExchangeGoesOnWhereItWasCut(t *testing.T) {
 	}
 }
 
+func TestAClosedDirectoryIsClosedAfterACut(t *testing.T) {
+	trip := newTrip(t)
+	trip.out(unbroken)
+	trip.write(trip.Dir+"/big", strings.Repeat("x", pieceSize))
+	if err := os.Mkdir(trip.Dir+"/closed", 0o500); err != nil {
+		t.Fatal(err)
+	}
+	trip.back(pieceSize / 2)
+	trip.back(unbroken)
+	if info, err := os.Stat(trip.home + "/closed"); err != nil || info.Mode().Perm() != 0o500 {
+		t.Errorf("it is %v, %v", info, err)
+	}
+}
+
 func TestALaterResultReplacesAnEarlierOne(t *testing.T) {
 	trip := newTrip(t)
 	trip.out(unbroken)

@@ -7,7 +7,11 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
+	"sitebox/internal/api"
+	"sitebox/internal/client"
+	"sitebox/internal/sitedir"
 	"sitebox/test/lab"
 	"sitebox/test/site"
 )
@@ -53,10 +57,18 @@ func TestStaging(t *testing.T) {
 	t.Run("after failure, cancellation and timeout", func(t *testing.T) {
 		home := project(t, ash, "ends")
 		finish(home, home.Submit("--stage -w birch --wrap 'touch failed; exit 3'"), "FAILED")
-		for name, end := range map[string]string{"CANCELLED": "scancel %s", "TIMEOUT": "scontrol update JobId=%s TimeLimit=1 && scontrol update JobId=%[1]s TimeLimit-=0:59"} {
-			job := home.Submit("--stage -w birch -o " + name + ".out --wrap 'touch " + name + "; echo up; sleep 600'")
+		agent := client.New(sitedir.Dir(ash.Host.Path(lab.Dir))) // no command gives a limit of less than a minute
+		defer agent.Close()
+		for name, end := range map[string]api.JobControl{
+			"CANCELLED": {Action: api.Cancel},
+			"TIMEOUT":   {Action: api.Update, Change: api.JobChange{TimeLimit: new(time.Second)}},
+		} {
+			job := home.Submit("--stage -w birch -J " + name + " -o " + name + ".out --wrap 'touch " + name + "; echo up; sleep 600'")
 			home.Await("cat "+name+".out", "up")
-			home.Run(fmt.Sprintf(end, job))
+			end.Filter.Names = []string{name}
+			if failures, err := api.Control.Call(t.Context(), agent, end); err != nil || len(failures) > 0 {
+				t.Fatal(failures, err)
+			}
 			finish(home, job, name)
 		}
 		home.Run("ls failed CANCELLED TIMEOUT; grep 'DUE TO TIME LIMIT' TIMEOUT.out")

@@ -75,6 +75,11 @@ func (s *State) dismiss(d *Dismissal) {
 	}
 	delete(s.nodes, d.Node)
 	s.nodeOrder = slices.DeleteFunc(slices.Clone(s.nodeOrder), func(n *node) bool { return n.Name == d.Node })
+	s.Reservations = slices.Clone(s.Reservations)
+	for i := range s.Reservations {
+		r := &s.Reservations[i]
+		r.Portions = slices.DeleteFunc(slices.Clone(r.Portions), func(p api.Portion) bool { return p.Node == d.Node })
+	}
 	config := s.Config
 	config.Revision++
 	config.Settings.PinnedVoters = without(config.Settings.PinnedVoters, d.Node)

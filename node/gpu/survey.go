@@ -35,7 +35,7 @@ func (w *Watch) survey(reports map[string]driver.Report, jobs *census, open int,
 	for _, vendor := range vendors() {
 		report := reports[vendor]
 		v.Driver = cmp.Or(v.Driver, report.Version)
-		if report.Trouble != "" && (!report.Absent || w.expects(vendor)) {
+		if w.remarkable(vendor, report) {
 			troubles = append(troubles, report.Trouble)
 		}
 	}
@@ -43,9 +43,22 @@ func (w *Watch) survey(reports map[string]driver.Report, jobs *census, open int,
 	return v
 }
 
-// expects reports whether the machine has cards that need a maker's driver.
-func (w *Watch) expects(vendor string) bool {
-	return slices.ContainsFunc(w.ledger.Slots, func(s Slot) bool { return s.GPU.Vendor == vendor }) || vendor == driver.NVIDIA && w.onBus()
+// remarkable reports whether a driver's trouble is worth telling. Its absence is not, on a machine without
+// its cards. Nor is a card that does not answer, if that has a place, where its own fault says so.
+func (w *Watch) remarkable(vendor string, report driver.Report) bool {
+	places := 0
+	for _, slot := range w.ledger.Slots {
+		if slot.GPU.Vendor == vendor {
+			places++
+		}
+	}
+	switch {
+	case report.Absent:
+		return places > 0 || vendor == driver.NVIDIA && w.onBus()
+	case report.Down:
+		return true
+	}
+	return report.Trouble != "" && places <= len(report.Cards)
 }
 
 // faultOf says why a GPU cannot be used, and what returns it. The card is nil if it did not answer.

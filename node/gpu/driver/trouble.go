@@ -21,7 +21,7 @@ func (n *nvidia) refusal(status nvml.Return) Report {
 		if release := text(n.root, "sys/module/nvidia/version"); release != "" {
 			module += " (" + release + ")"
 		}
-		return down("driver/library version mismatch: %s is not of the installed release, as after an upgrade: restart the machine", module)
+		return down("driver/library version mismatch, as after an upgrade; %s is not of the installed release: restart the machine", module)
 	}
 	return down("NVIDIA's driver fails (%s): see what `nvidia-smi` says", explain(status))
 }

@@ -19,8 +19,13 @@ import (
 
 const ledgerFile home.File[gpu.Ledger] = "gpus"
 
-// firstLookLimit is how long a starting agent waits to hear of its GPUs. Any that answer later are added then.
-const firstLookLimit = 5 * time.Second
+// awaitLook waits only a while for a look at the GPUs to end. What a slow driver says takes effect when it comes.
+func awaitLook(looked <-chan struct{}) {
+	select {
+	case <-looked:
+	case <-time.After(5 * time.Second):
+	}
+}
 
 // declared is a source of GPUs that never changes.
 type declared driver.Report

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"sync"
-	"time"
 
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
@@ -59,10 +58,7 @@ func (a *agent) watchMachine(ctx context.Context, loops *sync.WaitGroup, local *
 	looked := a.gpus.Looked()
 	loops.Go(func() { a.host.Run(ctx) })
 	loops.Go(func() { a.gpus.Run(ctx) })
-	select {
-	case <-looked:
-	case <-time.After(firstLookLimit):
-	}
+	awaitLook(looked)
 }
 
 // rousing has the GPUs looked at after a pause or its end, since that decides whether their drivers are let go.
@@ -73,7 +69,9 @@ func rousing[In any](a *agent, serve func(context.Context, wire.Request, In) (ap
 		}
 		lending, err := serve(ctx, req, in)
 		if err == nil {
+			looked := a.gpus.Looked()
 			a.gpus.Wake()
+			awaitLook(looked)
 		}
 		return lending, err
 	}

@@ -118,13 +118,14 @@ func (h *Host) set(caller api.User, p Pause) (api.Lending, error) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if err := h.cfg.Save(p); err != nil {
-		return api.Lending{}, fmt.Errorf("record the pause: %w", err)
-	}
 	h.pause = p
 	h.cfg.Log.Info("the owner's pause has changed", "by", caller.Name, "paused", p.Since != 0, "evict", p.Evict)
 	h.changed.Ring()
-	return h.enforce(clock.Now()), nil
+	lending := h.enforce(clock.Now())
+	if err := h.cfg.Save(p); err != nil { // a full disk must not keep an owner from their machine
+		return lending, fmt.Errorf("it has taken effect, but only until the agent restarts: %w", err)
+	}
+	return lending, nil
 }
 
 // Run holds the node to its hours and pauses, and keeps the machine awake, until ctx ends.

@@ -25,7 +25,7 @@ static int ahead(const void *a, const void *b) {
 }
 
 int cuInit(unsigned flags) {
-	int cards[MOST], open = 0;
+	int cards[MOST] = {0}, open = 0;
 	load();
 	for (int i = 0; i < m.devices; i++)
 		if (m.device[i].parent < 0 && !m.device[i].status && !fenced(&m.device[i])) cards[open++] = i;

@@ -37,7 +37,7 @@ func (n Node) GresUsed() string {
 	for i, kind := range terms {
 		terms[i] = GPUsInUse(kind, devices[kind].Intersect(n.UsedGPUs))
 	}
-	return cmp.Or(strings.Join(append(terms, n.counted(nil)...), ","), "gpu:0")
+	return cmp.Or(strings.Join(append(terms, n.counted(n.UsedResources)...), ","), "gpu:0")
 }
 
 // counted writes a count for each of the node's counted resources.

@@ -112,13 +112,11 @@ func (r *Reservation) Nodes() []string {
 	return names
 }
 
-// Admits reports whether a job of that user and account may use the reservation.
-func (r *Reservation) Admits(user, account string) bool {
-	suits := func(list []string, name string) bool {
-		if len(list) == 0 || strings.HasPrefix(list[0], "-") {
-			return !slices.Contains(list, "-"+name)
-		}
-		return slices.Contains(list, name)
+// Admits reports whether a user's job may use the reservation. Charged says whether the job's account is, or is beneath, another.
+func (r *Reservation) Admits(user string, charged func(account string) bool) bool {
+	suits := func(list []string, is func(string) bool) bool {
+		barring := len(list) == 0 || strings.HasPrefix(list[0], "-")
+		return barring != slices.ContainsFunc(list, func(name string) bool { return is(strings.TrimPrefix(name, "-")) })
 	}
-	return suits(r.Users, user) && suits(r.Accounts, account)
+	return suits(r.Users, func(name string) bool { return name == user }) && suits(r.Accounts, charged)
 }

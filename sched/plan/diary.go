@@ -190,7 +190,7 @@ func (d *diary) honour(free *room, c *claim, l *lens, t api.Time) {
 	switch {
 	case c.standing == l.own:
 		free.confine(c.Reservation, unused.cpus, c.gpus, d.node == nil)
-	case l.own == nil || shutsOut(c.Reservation, l.own.Reservation):
+	case c.opposes(l):
 		free.amount, free.shared = free.minus(unused), free.shared&^c.gpus
 		free.gpus &^= c.gpus
 	}

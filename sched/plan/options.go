@@ -57,7 +57,7 @@ func (p *pass) options(job *api.Job, d *Demand) (options []option, reason string
 	}
 	bars := p.site.barsOf(job)
 	for _, name := range job.Spec.Partitions {
-		more, why := p.optionsIn(p.site.partition(name), job.Spec, d, bars)
+		more, why := p.optionsIn(p.site.partition(name), job, d, bars)
 		options, reason = append(options, more...), cmp.Or(reason, why)
 	}
 	if len(options) > 0 {
@@ -66,7 +66,8 @@ func (p *pass) options(job *api.Job, d *Demand) (options []option, reason string
 	return nil, reason
 }
 
-func (p *pass) optionsIn(part *Partition, spec *api.Spec, d *Demand, bars map[string]Bar) (options []option, reason string) {
+func (p *pass) optionsIn(part *Partition, job *api.Job, d *Demand, bars map[string]Bar) (options []option, reason string) {
+	spec := job.Spec
 	switch {
 	case part == nil || part.State == settings.Inactive:
 		return nil, PartitionInactive
@@ -85,25 +86,44 @@ func (p *pass) optionsIn(part *Partition, spec *api.Spec, d *Demand, bars map[st
 	reason = BadConstraints
 	for _, nodes := range d.candidates(p.site, part) {
 		o := option{partition: part.Name, demand: d.within(part), limit: p.shorten(spec, TimeLimit(spec, part.Partition)), bars: bars}
-		up := keep(nodes, func(n int) bool { return p.site.Nodes[n].Up })
-		if o.nodes = up; len(bars) > 0 {
-			free := func(n int) bool { return bars[p.site.Nodes[n].Name] == Bar{} }
-			o.nodes, o.barred = keep(up, free), keep(up, func(n int) bool { return !free(n) })
-		}
-		switch {
-		case o.demand.possible(p.site, o.nodes, (*Node).usable):
+		if why := p.admit(&o, job, d, nodes); why == "" {
 			options = append(options, o)
-		case o.demand.possible(p.site, o.nodes, (*Node).capacity):
-			reason = Resources // GPUs have failed or are held, or the disks are full
-		case len(o.barred) > 0 && o.demand.possible(p.site, up, (*Node).capacity):
-			reason = o.barOn(p.site, o.demand.fit(p.site, up, d.idle(p.site, (*Node).capacity))).Reason
-		case o.demand.possible(p.site, nodes, (*Node).capacity):
-			reason = d.unavailable(p.site, nodes)
-		case d.possible(p.site, nodes, (*Node).capacity):
-			reason = PartitionNodeLimit
+		} else if why != BadConstraints {
+			reason = why
 		}
 	}
 	return options, reason
+}
+
+// admit fills in which of some nodes an option may use. If these could not run the job even with no other on them, it says why.
+func (p *pass) admit(o *option, job *api.Job, unbounded *Demand, nodes []int) (reason string) {
+	site, d := p.site, o.demand
+	up := keep(nodes, func(n int) bool { return site.Nodes[n].Up })
+	if o.nodes = up; len(o.bars) > 0 {
+		free := func(n int) bool { return o.bars[site.Nodes[n].Name] == Bar{} }
+		o.nodes, o.barred = keep(up, free), keep(up, func(n int) bool { return !free(n) })
+	}
+	open := o.nodes
+	if len(p.calendar.reservations) > 0 { // a job that can never start must not use up a booking
+		l, shortest := p.calendar.lens(d), min(o.limit, cmp.Or(job.Spec.TimeMin, job.TimeLimit))
+		open = keep(open, func(n int) bool { return !p.calendar.nodes[n].outlasts(l, p.now, shortest) })
+	}
+	switch {
+	case d.possible(site, open, (*Node).usable):
+		o.nodes = open
+		return ""
+	case d.possible(site, o.nodes, (*Node).usable):
+		return cmp.Or(p.calendar.reservedAgainst(o, End(p.now, o.limit)), Resources)
+	case d.possible(site, o.nodes, (*Node).capacity):
+		return Resources // GPUs have failed or are held, or the disks are full
+	case len(o.barred) > 0 && d.possible(site, up, (*Node).capacity):
+		return o.barOn(site, d.fit(site, up, d.idle(site, (*Node).capacity))).Reason
+	case d.possible(site, nodes, (*Node).capacity):
+		return d.unavailable(site, nodes)
+	case unbounded.possible(site, nodes, (*Node).capacity):
+		return PartitionNodeLimit
+	}
+	return BadConstraints
 }
 
 // shorten cuts a limit to what is left until the job's deadline, and until the end of its reservation.

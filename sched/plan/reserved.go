@@ -2,9 +2,11 @@ package plan
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/book"
 )
 
 // Slurm's words for the waits that reservations cause.
@@ -99,6 +101,13 @@ func shutsOut(r, other *api.Reservation) bool {
 	return !other.Has(api.Maint) && (r.Has(api.Maint) || !r.Has(api.Overlap) && !other.Has(api.Overlap))
 }
 
+// Admitted reports whether a job of that user and account may use a reservation.
+func Admitted(r *api.Reservation, b *book.Book, user, account string) bool {
+	return r.Admits(user, func(listed string) bool {
+		return strings.EqualFold(account, listed) || b.Within(account, strings.ToLower(listed))
+	})
+}
+
 // reservationBars says why a job cannot use the reservation that it names, if it cannot.
 func (p *pass) reservationBars(job *api.Job) (reason string) {
 	for i := range p.calendar.reservations {
@@ -112,7 +121,7 @@ func (p *pass) reservationBars(job *api.Job) (reason string) {
 	case job.Spec.Need.Reservation == "":
 	case own == nil:
 		return ReservationDeleted
-	case !own.Admits(job.User.Name, job.Spec.Account):
+	case !Admitted(own.Reservation, p.site.Policy.Book, job.User.Name, job.Spec.Account):
 		return ReservationAccess
 	case !own.Active(p.now):
 		return Reservation
@@ -140,11 +149,23 @@ func (c *calendar) reservedAgainst(o *option, until api.Time) (reason string) {
 	return reason
 }
 
+// outlasts reports whether a job is too long ever to fit between the occurrences of a reservation that has all of a node.
+func (d *diary) outlasts(l *lens, now api.Time, limit time.Duration) bool {
+	return slices.ContainsFunc(d.claims, func(c claim) bool {
+		from, _ := c.window(now)
+		return c.cpus >= d.whole.cpus && from < End(now, limit) && c.Period() > 0 && limit > c.LongestGap() && c.opposes(l)
+	})
+}
+
+func (c *claim) opposes(l *lens) bool {
+	return l.own == nil || c.standing != l.own && shutsOut(c.Reservation, l.own.Reservation)
+}
+
 // claimAgainst returns the first reservation that would be in a job's way for a stretch of time, or nil.
 func (d *diary) claimAgainst(l *lens, from, until api.Time) (first *claim) {
 	for i := range d.claims {
 		c := &d.claims[i]
-		if start, _ := c.window(from); start < until && c.standing != l.own && (l.own == nil || shutsOut(c.Reservation, l.own.Reservation)) {
+		if start, _ := c.window(from); start < until && c.opposes(l) {
 			first, until = c, start
 		}
 	}

@@ -89,7 +89,7 @@ func (n *node) lends(need *api.Need, share *api.Share) bool {
 // status describes a node. One that has closed itself shows as drained, with the reason.
 func (s *State) status(n *node) api.NodeStatus {
 	used := n.occupancy()
-	status := api.NodeStatus{Node: n.Node, UsedCPUs: used.cpus, UsedMemory: used.memory, UsedGPUs: used.gpus}
+	status := api.NodeStatus{Node: n.Node, UsedCPUs: used.cpus, UsedMemory: used.memory, UsedGPUs: used.gpus, UsedResources: used.resources}
 	for _, r := range n.jobs {
 		status.Completing = status.Completing || !r.active()
 	}

@@ -1,8 +1,6 @@
 package state
 
 import (
-	"cmp"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -11,14 +9,6 @@ import (
 	"sitebox/internal/settings"
 	"sitebox/internal/wire"
 	"sitebox/sched/plan"
-)
-
-const (
-	maxReservations = 500
-	// maxReservationSize bounds, in bytes, what is asked for. A class of 10,000 names fits.
-	maxReservationSize = 256 << 10
-	// lateStart is how far in the past a reservation that does not recur may begin.
-	lateStart = 10 * time.Minute
 )
 
 func noReservation(name string) *wire.Error {
@@ -61,51 +51,6 @@ func (s *State) allOf(partition string) (portions []api.Portion) {
 	return portions
 }
 
-// AdmitReservation checks an edit, and fills in what the reservation is to have.
-func (s *State) AdmitReservation(edit *api.ReservationEdit, now api.Time, responding func(node string) bool) error {
-	r := &edit.Reservation
-	if err := s.checkEdit(edit, now); err != nil {
-		return err
-	}
-	if edit.Delete {
-		*r = api.Reservation{Name: r.Name}
-		return nil
-	}
-	old := cmp.Or(s.reservation(r.Name, now), new(api.Reservation))
-	if err := s.vetReservation(r, old, now); err != nil {
-		return err
-	}
-	site := s.busySite(responding)
-	r.Portions = old.Portions
-	if r.Partition == old.Partition && reflect.DeepEqual(r.Extent, old.Extent) && !edit.Create {
-		asBefore := r.Start == old.Start && r.Duration <= old.Duration && r.Licenses == old.Licenses && slices.Equal(r.Flags, old.Flags)
-		if asBefore || plan.CheckReservation(site, r, now) == nil {
-			return nil
-		}
-	}
-	if err := s.pickPortions(site, r, now); err != nil {
-		return err
-	}
-	return plan.CheckReservation(site, r, now)
-}
-
-func (s *State) pickPortions(site *plan.Site, r *api.Reservation, now api.Time) (err error) {
-	if e := &r.Extent; e.Whole() && e.Nodes == settings.AllNodes && e.NodeCount == 0 {
-		r.Portions = s.allOf(r.Partition)
-		return nil
-	}
-	partition := r.Partition
-	if usual := s.Config.Settings.DefaultPartition(); partition == "" && usual != nil && r.Extent.Nodes == "" && r.Extent.GPUs == 0 {
-		partition = usual.Name
-	}
-	if partition == "" {
-		everywhere := &settings.Partition{Name: settings.AllNodes, Nodes: settings.AllNodes}
-		site.Partitions, partition = []plan.Partition{{Partition: everywhere, Members: s.members(everywhere)}}, everywhere.Name
-	}
-	r.Portions, err = plan.PickPortions(site, r, partition, now)
-	return err
-}
-
 // checkEdit refuses an edit that the state has moved on from.
 func (s *State) checkEdit(edit *api.ReservationEdit, now api.Time) *wire.Error {
 	name := edit.Reservation.Name
@@ -123,41 +68,6 @@ func (s *State) checkEdit(edit *api.ReservationEdit, now api.Time) *wire.Error {
 				return invalid("Requested reservation is in use", "`squeue -R %s` lists its jobs, and `scancel -R %[1]s` ends them", name)
 			}
 		}
-	}
-	return nil
-}
-
-func (s *State) vetReservation(r, old *api.Reservation, now api.Time) error {
-	const (
-		badTime = "Invalid time specified"
-		badForm = "Requested reservation is invalid"
-	)
-	e := &r.Extent
-	mixed := func(names []string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "-") != strings.HasPrefix(names[0], "-") })
-	}
-	r.Portions = nil
-	switch err := settings.CheckName("reservation", r.Name); {
-	case err != nil:
-		return invalid(badForm, "%v", err)
-	case len(wire.Marshal(r)) > maxReservationSize:
-		return invalid(badForm, "a reservation may take %d kB to describe: name accounts in place of users", maxReservationSize>>10)
-	case old.Name == "" && len(s.lasting(now)) >= maxReservations:
-		return invalid(badForm, "a site may have %d reservations: let one recur, with Flags=DAILY or WEEKLY", maxReservations)
-	case r.Start <= 0 || r.Duration < time.Second || r.Duration > 100*365*24*time.Hour:
-		return invalid(badTime, "a reservation must end after it starts, and within 100 years")
-	case r.Period() == 0 && (r.Ended(now) || r.Start != old.Start && r.Start.Add(lateStart) < now):
-		return invalid(badTime, "that is in the past: StartTime=now begins at once, and scontrol delete ends a reservation")
-	case r.Period() > 0 && r.Duration > r.Period():
-		return invalid(badTime, "each occurrence must end before the next begins")
-	case len(r.Users)+len(r.Accounts) == 0 || mixed(r.Users) || mixed(r.Accounts):
-		return invalid(badForm, "Users or Accounts must list those who may use it, or else, each after a minus, those who may not")
-	case r.Partition != "" && s.Config.Settings.Partition(r.Partition) == nil:
-		return invalid("Invalid partition name specified", "there is no partition %s: `sinfo` lists them", r.Partition)
-	case r.Has(api.PartNodes) && (r.Partition == "" || e.Nodes != settings.AllNodes || !e.Whole() || e.NodeCount > 0):
-		return invalid(badForm, "PART_NODES goes with Nodes=ALL and a PartitionName, and with no counts")
-	case e.Whole() && e.Nodes == "" && e.NodeCount == 0 && r.Licenses == "", slices.Contains(e.Cores, 0):
-		return invalid(badForm, "it would reserve nothing: give Nodes, NodeCnt, CoreCnt, TRES or Licenses")
 	}
 	return nil
 }
@@ -223,7 +133,7 @@ func (s *State) admitToReservation(user api.User, spec *api.Spec, now api.Time) 
 	case spec.Need.Reservation == "":
 	case r == nil:
 		return noReservation(spec.Need.Reservation)
-	case !r.Admits(user.Name, spec.Account):
+	case !plan.Admitted(r, s.book(), user.Name, spec.Account):
 		return invalid("Access denied to requested reservation",
 			"it is not for %s with the account %s: `scontrol show reservation %s` says whom it is for", user.Name, spec.Account, r.Name)
 	}

@@ -138,6 +138,9 @@ func (s *State) roomBecause(job *api.Job) string {
 	case "":
 		return "The scheduler is about to look at it."
 	case plan.Resources:
+		if job.Forecast.Where == nil {
+			return "What it needs is not to be had at present."
+		}
 		return "It is next in line, and what it needs is not free."
 	case plan.Priority:
 		return "Other jobs are ahead of it for the nodes that it could use."

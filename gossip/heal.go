@@ -84,6 +84,7 @@ func (m *Mesh) receiveSealed(p packet.Sealed, from netip.AddrPort) {
 func (m *Mesh) startHealing() {
 	// Those that do not answer are tried by TCP too, one at a time, in case only UDP is blocked.
 	silent := make(chan packet.Sender)
+	m.loops.Go(m.cutStalled)
 	m.loops.Go(func() { m.call(silent) })
 	m.loops.Go(func() { m.sync(silent) })
 	for range syncers {

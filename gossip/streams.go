@@ -71,10 +71,14 @@ func (s *streams) add(c *conn) bool {
 
 // cut breaks the connections with unwanted peers.
 func (s *streams) cut(unwanted func(*x509.Certificate) bool) {
+	s.cutIf(func(c *conn) bool { return unwanted(c.peer) })
+}
+
+func (s *streams) cutIf(unwanted func(*conn) bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for c := range s.open {
-		if unwanted(c.peer) {
+		if unwanted(c) {
 			c.NetConn().Close() // closing TLS itself might wait for the peer
 			delete(s.open, c)
 		}

@@ -59,6 +59,7 @@ func (l *leader) run() {
 	loops.Go(l.keepPlanning)
 	loops.Go(l.keepVoters)
 	loops.Go(l.watchNodes)
+	loops.Go(l.keepLooking)
 	loops.Go(l.keepPosting)
 	loops.Wait()
 }

@@ -156,6 +156,12 @@ func (o *options) requestFields() table.Fields[job] {
 		table.New("%f Feature", "FEATURES", "the --constraint", func(j job) string { return view.OrNull(j.Spec.Need.Constraint) }),
 		table.Hosts("%n ReqNodes", "REQ_NODES", "the --nodelist", func(j job) string { return j.Spec.Need.Nodes }),
 		table.Hosts("%x ExcNodes", "EXC_NODES", "the --exclude", func(j job) string { return j.Spec.Need.Exclude }),
+		table.New("%H Sockets", "SOCKETS_PER_NODE", "the --sockets-per-node", func(j job) string { return view.OrAny(j.Spec.Need.Sockets) }),
+		table.New("%I Cores", "CORES_PER_SOCKET", "the --cores-per-socket", func(j job) string { return view.OrAny(j.Spec.Need.CoresPerSocket) }),
+		table.New("%J Threads", "THREADS_PER_CORE", "the --threads-per-core", func(j job) string { return view.OrAny(j.Spec.Need.ThreadsPerCore) }),
+		table.New("%z SCT", "S:C:T", "those three together", func(j job) string {
+			return view.OrAny(j.Spec.Need.Sockets) + ":" + view.OrAny(j.Spec.Need.CoresPerSocket) + ":" + view.OrAny(j.Spec.Need.ThreadsPerCore)
+		}),
 		table.New("%W Licenses", "LICENSES", "the --licenses", func(j job) string { return view.OrNull(j.Spec.Need.Licenses) }),
 		table.New("%h OverSubscribe", "OVER_SUBSCRIBE", "NO if it takes whole nodes, else OK", job.Sharing),
 	}
@@ -189,8 +195,6 @@ func absentFields() (fields table.Fields[job]) {
 	add("0", "%O Contiguous", "CONTIGUOUS", "AllocSID", "ALLOC_SID", "AssocID", "ASSOC_ID", "BoardsPerNode", "BOARDS_PER_NODE",
 		"NTPerBoard", "NTASKS_PER_BOARD", "Reboot", "REBOOT", "ReqSwitch", "REQ_SWITCH", "SPerBoard", "SOCKETS_PER_BOARD")
 	add("0:00", "DelayBoot", "DELAY_BOOT", "Wait4Switch", "WAIT4SWITCH")
-	add("*", "%H Sockets", "SOCKETS_PER_NODE", "%I Cores", "CORES_PER_SOCKET", "%J Threads", "THREADS_PER_CORE")
-	add("*:*:*", "%z SCT", "S:C:T")
 	add("NotSet", "Profile", "PROFILE")
 	add("", "%s SelectJobInfo", "")
 	return fields

@@ -47,7 +47,7 @@ func (e *examination) drivers() {
 	for _, name := range e.answered() {
 		readings := &e.Checkups[name].Readings
 		for _, gpu := range readings.Condition.GPUs {
-			if gpu.Fault != "" && readings.DriverTrouble == "" {
+			if !strings.Contains(readings.DriverTrouble, gpu.Fault) {
 				cause, cure := part(gpu.Fault, "If that lasts, restart the machine, and check the card's power and seating.")
 				e.add(GPUs, Fault, []string{name}, fmt.Sprintf("GPU %d of %s gets no jobs: %s.", gpu.Index, name, cause), cure)
 			}

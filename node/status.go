@@ -66,6 +66,9 @@ func (a *agent) members() (members []api.Member) {
 // trouble says why there may be no scheduler, and what would bring one back.
 func (a *agent) trouble() string {
 	const orRecover = "; after a loss for good, see `sitebox help recover`"
+	if own := a.seat.Standing().Trouble; own != "" {
+		return fmt.Sprintf("this node's copy of the state has stopped (%s), and the other voters have elected no scheduler: check their disks too", own)
+	}
 	var voters, missing, wiped []string
 	replicas, _ := a.holders()
 	for _, replica := range slices.SortedFunc(slices.Values(replicas), hostlist.Compare) {

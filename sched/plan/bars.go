@@ -41,11 +41,11 @@ func Barred(site *Site, job *api.Job, d *Demand) (bar Bar, barred bool) {
 			continue
 		}
 		for _, nodes := range d.candidates(site, part) {
-			if d.possible(site, keep(nodes, func(n int) bool { return o.bars[site.Nodes[n].Name] == Bar{} }), (*Node).capacity) {
+			if d.possible(site, keep(nodes, func(n int) bool { return o.bars[site.Nodes[n].Name] == Bar{} }), atBest) {
 				return Bar{}, false
 			}
 			if !barred {
-				bar = o.barOn(site, d.fit(site, nodes, d.idle(site, (*Node).capacity)))
+				bar = o.barOn(site, d.fit(site, nodes, d.idle(site, atBest)))
 				barred = bar != Bar{}
 			}
 		}

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"slices"
 	"sort"
 	"time"
 
@@ -20,10 +19,14 @@ type calendar struct {
 	reservations []standing
 	// ends lists the times at which something comes free.
 	ends []api.Time
+	// sorted counts those at the start of ends that are in order.
+	sorted int
 	// idleCPUs counts those free now on the nodes that are up.
 	idleCPUs int
 	// likely is used again by each search, which so allocates nothing for each node.
 	likely []int
+	// ready remembers the answers of readyTimes.
+	ready map[minimum][]api.Time
 }
 
 func newCalendar(site *Site, now api.Time) *calendar {
@@ -33,14 +36,14 @@ func newCalendar(site *Site, now api.Time) *calendar {
 	entries := make([]entry, usual*len(site.Nodes))
 	for i := range site.Nodes {
 		n := &site.Nodes[i]
-		c.nodes[i], index[n.Name] = newDiary(n, n.usable()), i
+		c.nodes[i], index[n.Name] = n.newDiary(asItIs), i
 		c.nodes[i].entries = entries[i*usual : i*usual : (i+1)*usual]
 		if n.Up {
 			c.idleCPUs += c.nodes[i].whole.cpus
 		}
 	}
 	for name, count := range site.Licenses {
-		c.licenses[name] = new(newDiary(nil, amount{cpus: count}))
+		c.licenses[name] = &diary{whole: amount{cpus: count}, freeNow: amount{cpus: count}}
 	}
 	c.ends = make([]api.Time, 0, len(site.Running)+bookings)
 	for _, h := range site.Running {
@@ -121,10 +124,10 @@ func (c *calendar) search(l *lens, nodes []int, from, until api.Time, place func
 	if c.shortLicense(l, from, until) != "" {
 		return nil
 	}
-	if l.seesAll() {
+	if l.ready != nil || l.seesAll() && from <= c.now {
 		c.likely = c.likely[:0]
 		for _, node := range nodes {
-			if d := &c.nodes[node]; from >= d.firstEnd || l.mayFit(&d.freeNow) {
+			if d := &c.nodes[node]; l.ready != nil && l.ready[node] <= from || l.ready == nil && l.least.within(d.freeNow, d.sliced) {
 				c.likely = append(c.likely, node)
 			}
 		}
@@ -140,9 +143,9 @@ func (c *calendar) search(l *lens, nodes []int, from, until api.Time, place func
 // which a later pass finds. Room also shrinks where the job would begin to run into a
 // reservation, so each stretch between two such points is searched by itself.
 func (c *calendar) earliest(d *Demand, nodes []int, limit time.Duration) (at api.Time, seats []seat) {
-	slices.Sort(c.ends)
-	c.ends = slices.Compact(c.ends)
+	c.sortEnds()
 	l := c.lens(d)
+	l.ready = c.readyTimes(d.least)
 	first := func(times []api.Time) api.Time {
 		fits := func(i int) bool {
 			return c.search(l, nodes, times[i], End(times[i], limit), (*Demand).fitAnyhow) != nil
@@ -166,7 +169,7 @@ func (c *calendar) earliest(d *Demand, nodes []int, limit time.Duration) (at api
 	if at == 0 {
 		return 0, nil
 	}
-	return at, c.fit(d, nodes, at, End(at, limit))
+	return at, c.search(l, nodes, at, End(at, limit), (*Demand).fit)
 }
 
 // take starts a job now, on the cores and GPUs that suit it best.

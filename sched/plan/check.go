@@ -23,7 +23,7 @@ func Check(site *Site, partitions []string, d *Demand) (api.Forecast, error) {
 			continue
 		}
 		for _, nodes := range d.candidates(site, part) {
-			if seats := least.fit(site, nodes, d.idle(site, (*Node).capacity)); seats != nil {
+			if seats := least.fit(site, nodes, d.idle(site, atBest)); seats != nil {
 				return least.size(seats), nil
 			}
 			if len(nodes) > len(closest) {

@@ -29,11 +29,7 @@ type Demand struct {
 	slice api.MiB
 	// particular means that an amount cannot tell whether the job fits: see diary.narrow.
 	particular bool
-	// least is what it takes of any node, as far as that is known without one.
-	least struct {
-		cpus, gpus int
-		memory     api.MiB
-	}
+	least      minimum
 }
 
 // NewDemand parses what a job of that user needs.
@@ -91,9 +87,7 @@ func (d *Demand) prepare() {
 		tasks = max(tasks, d.need.Tasks)
 		gpus = d.gpus(tasks, d.need.GPUs)
 	}
-	if d.least.cpus = d.cpus(tasks, gpus); d.slice == 0 {
-		d.least.gpus = gpus
-	}
+	d.least = minimum{cpus: d.cpus(tasks, gpus), gpus: gpus, sharing: d.slice > 0}
 	if d.need.MemoryPer != 0 {
 		d.least.memory = d.need.Memory
 	}

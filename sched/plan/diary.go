@@ -15,11 +15,12 @@ const (
 
 // diary is the use of one node, or one licence, over time.
 type diary struct {
-	// freeNow leaves reservations out of account. No more than that is free before firstEnd.
-	freeNow  amount
-	firstEnd api.Time
-	whole    amount
-	entries  []entry
+	// freeNow leaves reservations out of account.
+	freeNow, whole amount
+	// sliced marks the GPUs of which jobs have shares, and crowded those with memory in use outside jobs.
+	sliced, crowded uint64
+	// entries begin with those of the jobs that ran before the pass.
+	entries []entry
 	// starts lists when the booked entries begin.
 	starts []api.Time
 	claims []claim
@@ -47,7 +48,9 @@ type lens struct {
 	// own is the reservation that the demand is within.
 	own *standing
 	// gone picks running jobs to leave out.
-	gone                               func(*api.Job) bool
+	gone func(*api.Job) bool
+	// ready, if set, has for each node a time before which it has no room.
+	ready                              []api.Time
 	noJobs, noBookings, noReservations bool
 }
 
@@ -64,16 +67,26 @@ func (l *lens) counts(e *entry, t api.Time) bool {
 	return !l.noJobs && (l.gone == nil || e.job == nil || !l.gone(e.job))
 }
 
-func newDiary(node *Node, whole amount) diary {
-	return diary{node: node, whole: whole, freeNow: whole, firstEnd: never}
+func (n *Node) newDiary(h health) diary {
+	if h == atBest {
+		return diary{node: n, whole: n.capacity(), freeNow: n.capacity()}
+	}
+	d := diary{node: n, whole: n.usable()}
+	d.freeNow = d.whole
+	for _, gpu := range n.Condition.GPUs {
+		d.crowded |= bit(gpu.Index)
+	}
+	return d
 }
 
 func (d *diary) add(e entry, now api.Time) {
-	d.entries = append(d.entries, e)
+	if d.entries = append(d.entries, e); e.slice > 0 {
+		d.sliced |= e.gpus
+	}
 	if e.from > now {
 		d.starts = append(d.starts, e.from)
 	} else {
-		d.freeNow, d.firstEnd = d.freeNow.minus(e.amount), min(d.firstEnd, e.until)
+		d.freeNow = d.freeNow.minus(e.amount)
 	}
 }
 
@@ -105,7 +118,7 @@ func (d *diary) at(l *lens, t api.Time) room {
 			free.amount = free.minus(e.amount)
 		}
 	}
-	if d.node != nil && l.particular {
+	if l.particular && d.node != nil {
 		d.narrow(&free, l, t)
 	}
 	if !l.noReservations {
@@ -119,8 +132,8 @@ func (d *diary) at(l *lens, t api.Time) room {
 // narrow works out what a plain amount cannot tell: the room within GPUs and sockets, and counted resources.
 func (d *diary) narrow(free *room, l *lens, t api.Time) {
 	if l.slice > 0 {
-		var roomy uint64
-		for i := range eachBit(d.whole.gpus) {
+		roomy := free.gpus &^ d.crowded
+		for i := range eachBit(d.whole.gpus & (d.sliced | d.crowded)) {
 			if d.gpuLeft(l, i, t) >= l.slice {
 				roomy |= bit(i)
 			}

@@ -102,7 +102,7 @@ func (d *Demand) fitOne(site *Site, nodes []int, free func(node int) room) []sea
 			continue
 		}
 		o := offer{node: node, free: free(node)}
-		if found.tasks > 0 && site.fuller(&o, &best) >= 0 {
+		if !d.least.within(o.free.amount, o.free.shared) || found.tasks > 0 && site.fuller(&o, &best) >= 0 {
 			continue
 		}
 		if s, ok := d.take(n, &o.free, max(fewest, d.need.Tasks), d.need.GPUs); ok {
@@ -126,13 +126,21 @@ func (d *Demand) fitAnyhow(site *Site, nodes []int, free func(node int) room) []
 	return d.fit(site, nodes, free)
 }
 
-// idle returns the room on nodes that run nothing, and have what size says.
-func (d *Demand) idle(site *Site, size func(*Node) amount) func(node int) room {
-	own := site.reservation(d.need.Reservation)
+// health says whether a node's passing troubles count: failed and held GPUs, GPU memory in use outside jobs, a full disk.
+type health bool
+
+const (
+	asItIs health = false
+	atBest health = true
+)
+
+// idle returns the room on nodes that run nothing.
+func (d *Demand) idle(site *Site, h health) func(node int) room {
+	own, l := site.reservation(d.need.Reservation), &lens{Demand: d}
 	return func(node int) room {
 		n := &site.Nodes[node]
-		empty := newDiary(n, size(n))
-		free := empty.at(&lens{Demand: d}, 0)
+		empty := n.newDiary(h)
+		free := empty.at(l, 0)
 		if own != nil {
 			if part, ok := own.PortionOn(n.Name); ok {
 				all := n.reserved(part)
@@ -143,9 +151,9 @@ func (d *Demand) idle(site *Site, size func(*Node) amount) func(node int) room {
 	}
 }
 
-// possible reports whether the nodes could run the job if they ran nothing else, and had what size says.
-func (d *Demand) possible(site *Site, nodes []int, size func(*Node) amount) bool {
-	return d.fitAnyhow(site, nodes, d.idle(site, size)) != nil
+// possible reports whether the nodes could run the job if they ran nothing else.
+func (d *Demand) possible(site *Site, nodes []int, h health) bool {
+	return d.fitAnyhow(site, nodes, d.idle(site, h)) != nil
 }
 
 // gather takes the required offers, and then others in order until they are enough.

@@ -39,7 +39,7 @@ func (q *inquiry) obstacle(node int) string {
 	if why := q.ruledOut(n); why != "" {
 		return why
 	}
-	if lack := q.lack(n, q.idle(q.site, (*Node).capacity)(node), ""); lack != "" {
+	if lack := q.lack(n, q.idle(q.site, atBest)(node), ""); lack != "" {
 		return "too small: " + lack
 	}
 	if bar, barred := q.bars[n.Name]; barred {

@@ -109,18 +109,18 @@ func (p *pass) admit(o *option, job *api.Job, unbounded *Demand, nodes []int) (r
 		open = keep(open, func(n int) bool { return !p.calendar.nodes[n].outlasts(l, p.now, shortest) })
 	}
 	switch {
-	case d.possible(site, open, (*Node).usable):
+	case d.possible(site, open, asItIs):
 		o.nodes = open
 		return ""
-	case d.possible(site, o.nodes, (*Node).usable):
+	case d.possible(site, o.nodes, asItIs):
 		return cmp.Or(p.calendar.reservedAgainst(o, End(p.now, o.limit)), Resources)
-	case d.possible(site, o.nodes, (*Node).capacity):
+	case d.possible(site, o.nodes, atBest):
 		return Resources // GPUs have failed or are held, or the disks are full
-	case len(o.barred) > 0 && d.possible(site, up, (*Node).capacity):
-		return o.barOn(site, d.fit(site, up, d.idle(site, (*Node).capacity))).Reason
-	case d.possible(site, nodes, (*Node).capacity):
+	case len(o.barred) > 0 && d.possible(site, up, atBest):
+		return o.barOn(site, d.fit(site, up, d.idle(site, atBest))).Reason
+	case d.possible(site, nodes, atBest):
 		return d.unavailable(site, nodes)
-	case unbounded.possible(site, nodes, (*Node).capacity):
+	case unbounded.possible(site, nodes, atBest):
 		return PartitionNodeLimit
 	}
 	return BadConstraints

@@ -73,7 +73,7 @@ func (d *Demand) explainNoNodes(partition string) error {
 
 // largest returns the node with the most of something, how much it has, and how much the job's nodes could have in all.
 func (s *survey) largest(size func(*Node, room) int) (name string, most, total int) {
-	idle := s.idle(s.site, (*Node).capacity)
+	idle := s.idle(s.site, atBest)
 	sizes := make([]int, len(s.nodes))
 	for i, node := range s.nodes {
 		if sizes[i] = size(&s.site.Nodes[node], idle(node)); i == 0 || sizes[i] > most {

@@ -17,11 +17,6 @@ type seat struct {
 	choice uint64
 }
 
-// mayFit is a quick test that lets through every node on which the demand has room, and few others.
-func (d *Demand) mayFit(free *amount) bool {
-	return free.cpus >= d.least.cpus && free.memory >= d.least.memory && ones(free.gpus) >= d.least.gpus
-}
-
 // take returns what so many tasks, with so many of the job's GPUs, take out of free, if that is enough.
 func (d *Demand) take(n *Node, free *room, tasks, gpus int) (got seat, ok bool) {
 	gpus = d.gpus(tasks, gpus)

@@ -1,0 +1,88 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"sitebox/internal/api"
+)
+
+// On a busy site, most nodes have no room for a job at most times. What is here
+// passes over those without reading their diaries, and never changes an answer.
+
+// minimum is what a demand takes of any node, as far as that is known without one.
+type minimum struct {
+	cpus, gpus int
+	memory     api.MiB
+	// sharing means that a GPU of which others have shares may do.
+	sharing bool
+}
+
+// within is true of every amount in which the demand has room, and of few others.
+func (m minimum) within(free amount, sliced uint64) bool {
+	if m.sharing {
+		free.gpus |= sliced
+	}
+	return free.cpus >= m.cpus && free.memory >= m.memory && ones(free.gpus) >= m.gpus
+}
+
+// readyTimes returns, for each node, when the jobs that ran before the pass will have left it a minimum.
+func (c *calendar) readyTimes(m minimum) []api.Time {
+	if c.ready == nil {
+		c.ready = map[minimum][]api.Time{}
+		for i := range c.nodes {
+			slices.SortFunc(c.nodes[i].ran(), func(a, b entry) int { return cmp.Compare(b.until, a.until) })
+		}
+	}
+	if c.ready[m] == nil {
+		times := make([]api.Time, len(c.nodes))
+		for i := range c.nodes {
+			times[i] = c.nodes[i].readyTime(m)
+		}
+		c.ready[m] = times
+	}
+	return c.ready[m]
+}
+
+func (d *diary) ran() []entry {
+	count := len(d.entries)
+	for count > 0 && d.entries[count-1].job == nil {
+		count--
+	}
+	return d.entries[:count]
+}
+
+// readyTime goes back from the last job to end, until one leaves too little.
+func (d *diary) readyTime(m minimum) api.Time {
+	free, ran := d.whole, d.ran()
+	if !m.within(free, 0) {
+		return never
+	}
+	var sliced uint64
+	for i := range ran {
+		if free = free.minus(ran[i].amount); ran[i].slice > 0 {
+			sliced |= ran[i].gpus
+		}
+		if !m.within(free, sliced) {
+			return ran[i].until
+		}
+	}
+	return 0
+}
+
+// sortEnds puts the ends in order. After the first time, only a few are out of it.
+func (c *calendar) sortEnds() {
+	if c.sorted == 0 {
+		slices.Sort(c.ends)
+		c.ends = slices.Compact(c.ends)
+	} else {
+		added := slices.Clone(c.ends[c.sorted:])
+		c.ends = c.ends[:c.sorted]
+		for _, t := range added {
+			if at, known := slices.BinarySearch(c.ends, t); !known {
+				c.ends = slices.Insert(c.ends, at, t)
+			}
+		}
+	}
+	c.sorted = len(c.ends)
+}

@@ -50,12 +50,11 @@ func (l *leader) useReport(ctx context.Context, _ wire.Request, period *api.Peri
 	if err := l.historyComplete(); err != nil {
 		return use, err
 	}
-	rows, err := l.history.Find(ctx, &api.HistoryQuery{From: period.From, To: period.To}, api.User{})
-	for i := range rows {
-		if !running[rows[i].Attempt()] { // it may have settled since
-			report.Add(&rows[i])
+	err = l.history.Each(ctx, period.From, period.To, func(job *api.Job) {
+		if !running[job.Attempt()] { // it may have settled since
+			report.Add(job)
 		}
-	}
+	})
 	return report.Rows(), err
 }
 

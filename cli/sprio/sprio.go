@@ -110,7 +110,8 @@ func (o *options) fetch() (rows []row, err error) {
 	o.filter.States = []api.State{api.Pending}
 	list, err := console.Call(o.c, api.Jobs, api.JobQuery{Filter: o.filter})
 	for _, j := range view.Jobs(list) {
-		if j.Eligible == 0 || j.Eligible > j.Now || len(o.targets) > 0 && !o.targets.HaveJob(j) {
+		named := slices.ContainsFunc(o.targets, func(t view.Target) bool { return t.Matches(j.Job) })
+		if j.Eligible == 0 || j.Eligible > j.Now || len(o.targets) > 0 && !named {
 			continue
 		}
 		for _, name := range j.Spec.Partitions {

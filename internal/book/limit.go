@@ -178,7 +178,8 @@ const largest = 1 << 44
 func (l Limit) check(ofQOS bool) error {
 	k := l.Kind()
 	plain := slices.Contains([]string{CPUs, Memory, Nodes, Billing, GPUs}, l.Of)
-	named := (strings.HasPrefix(l.Of, GPUs+":") || strings.HasPrefix(l.Of, Licenses)) && checkName("resource", l.Of[len(Licenses):]) == nil
+	name := strings.TrimPrefix(strings.TrimPrefix(l.Of, GPUs+":"), Licenses)
+	named := name != l.Of && checkName("resource", name) == nil
 	switch {
 	case k.Name == "" || k.OnlyQOS && !ofQOS || !k.ByResource && l.Of != "":
 		return fmt.Errorf("%.40q is not a limit that can be set here", l.Name)

@@ -23,6 +23,8 @@ type Site struct {
 	Running iter.Seq[*api.Job]
 	// Licenses returns those that a running job holds.
 	Licenses func(*api.Job) map[string]int
+	// MadeWayFor returns the job that last preempted a running one, if any.
+	MadeWayFor func(*api.Job) api.JobID
 }
 
 // Judge answers questions about one instant. It works things out when first asked, so it is not safe for concurrent use.

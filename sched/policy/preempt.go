@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"sitebox/internal/api"
 	"sitebox/internal/settings"
@@ -35,6 +36,10 @@ func (j *Judge) Preempts(job *api.Job, partition string) bool {
 		slices.ContainsFunc(j.Settings.Partitions, func(p settings.Partition) bool { return p.PreemptMode.On() && p.Tier() < tier })
 }
 
+// respite is how long a job that has started again is safe from the one that it made way for. That one did not take
+// the room, as when the preemption freed a limit for a job ahead of it, and the two could go round without end.
+const respite = time.Hour
+
 // Notice returns the terms on which a running job makes way for one that would start in a partition,
 // and from when it can be given them. It returns nil if the job need not make way.
 func (j *Judge) Notice(victim, job *api.Job, partition string) (notice *api.Preemption, from api.Time) {
@@ -49,8 +54,12 @@ func (j *Judge) Notice(victim, job *api.Job, partition string) (notice *api.Pree
 	if !mode.On() {
 		return nil, 0
 	}
+	exempt := qos.ExemptTime
+	if j.MadeWayFor(victim) == job.Ref().ID {
+		exempt = max(exempt, respite)
+	}
 	grace := max(qos.GraceTime, home.GraceTime.Std())
-	return &api.Preemption{For: job.Ref().ID, At: j.now.Add(grace), Cancel: mode == settings.PreemptCancel}, victim.Started.Add(qos.ExemptTime)
+	return &api.Preemption{For: job.Ref().ID, At: j.now.Add(grace), Cancel: mode == settings.PreemptCancel}, victim.Started.Add(exempt)
 }
 
 // Expendable orders running jobs by which should make way first: the lowest in rank and QOS, and then the one with least to lose.

@@ -70,7 +70,7 @@ func (s *State) admitDependency(job *api.Job, text string, req Request) (notices
 	for i, d := range job.Depends {
 		job.Depends[i].WholeArray = s.arrays[d.On.ID] != nil && len(d.On.Tasks) == 0
 	}
-	if job.ID != 0 && s.leadsTo(job.Depends, job.Ref(), map[api.JobID]bool{}) {
+	if job.ID != 0 && s.leadsTo(job, job.Ref(), map[api.JobID]bool{}) {
 		return nil, invalid("Circular job dependency", "job %s would wait for itself", job.Ref())
 	}
 	job.Depends = resolve(job, func(d api.Dependency) verdict {
@@ -91,15 +91,19 @@ func (s *State) admitDependency(job *api.Job, text string, req Request) (notices
 	return notices, err
 }
 
-// leadsTo reports whether waiting on depends means waiting on target.
-func (s *State) leadsTo(depends []api.Dependency, target api.Ref, seen map[api.JobID]bool) bool {
-	for _, d := range depends {
-		for _, r := range s.named(d.On) {
+// leadsTo reports whether what a job waits on, in turn, waits on target.
+func (s *State) leadsTo(job *api.Job, target api.Ref, seen map[api.JobID]bool) bool {
+	for _, d := range job.Depends {
+		awaited := s.named(d.On)
+		if d.Kind == singleton {
+			awaited = s.earlierNamesakes(job)
+		}
+		for _, r := range awaited {
 			if target.Matches(&r.Job) {
 				return true
 			}
 			if !seen[r.ID] {
-				if seen[r.ID] = true; s.leadsTo(r.Depends, target, seen) {
+				if seen[r.ID] = true; s.leadsTo(&r.Job, target, seen) {
 					return true
 				}
 			}

@@ -26,6 +26,7 @@ func (s *State) preempt(notices []plan.Preemption) {
 }
 
 func (s *State) makeWay(r *record) {
+	r.MadeWayFor = r.Preemption.For
 	s.end(r, api.Preempted, func() {
 		r.SystemComment, r.Again = fmt.Sprintf("it had to make way for job %d", r.Preemption.For), !r.Preemption.Cancel && r.requeueable()
 	})

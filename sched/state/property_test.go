@@ -183,6 +183,7 @@ func TestBackfillNeverDelaysTheHead(t *testing.T) {
 	for seed := range uint64(50) {
 		dice := rand.New(rand.NewPCG(seed, 1))
 		s := randomSite(t, dice)
+		s.set("priority.short", "0") // so that the oldest job is the head
 		promised := map[api.JobID]api.Time{}
 		note := func() {
 			for _, j := range s.queueNow() {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -11,7 +12,9 @@ import (
 	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/getopt"
 	"sitebox/internal/hostlist"
+	"sitebox/internal/settings"
 	"sitebox/internal/wire"
 )
 
@@ -30,7 +33,7 @@ func TestScenarios(t *testing.T) {
 				t.Fatal(err)
 			}
 			script, want, _ := strings.Cut(string(text), "----\n")
-			story := story{simulation: simulate(t), told: map[string]string{}}
+			story := story{simulation: simulate(t), told: map[string]string{}, reported: epoch}
 			for line := range strings.Lines(script) {
 				if words := strings.Fields(line); len(words) > 0 && words[0] != "#" {
 					story.do(words[0], words[1:])
@@ -57,10 +60,15 @@ type story struct {
 	ended int
 	// kept is what each node had when it went away.
 	kept []api.Report
+	// quiet tells only of the jobs named "watch", for stories that last weeks.
+	quiet bool
+	// streams are the submissions that repeat, and reported is when the last report ended.
+	streams  []*stream
+	reported api.Time
 }
 
 func (s *story) sayf(format string, args ...any) {
-	fmt.Fprintf(&s.log, "%s %s\n", clock(s.now), fmt.Sprintf(format, args...))
+	fmt.Fprintf(&s.log, "%s %s\n", s.clock(s.now), fmt.Sprintf(format, args...))
 }
 
 func clock(t api.Time) string {
@@ -71,16 +79,23 @@ func clock(t api.Time) string {
 // tell logs what has changed.
 func (s *story) tell() {
 	for _, j := range s.history[s.ended:] {
+		if s.quiet && j.Spec.Name != watched {
+			continue
+		}
 		s.sayf("job %s: %s", j.Ref(), strings.TrimSpace(j.State.String()+" "+j.SystemComment))
 		delete(s.told, j.Ref().String())
 	}
 	s.ended = len(s.history)
-	for _, j := range s.queueNow() {
+	for _, j := range s.followed() {
 		var news string
 		switch j.State {
 		case api.Pending:
-			if news = "waits for " + j.Reason; j.Forecast.Where != nil {
-				news += fmt.Sprintf(", booked on %s at %s", hostlist.Fold(j.Forecast.Where), clock(j.Forecast.Start))
+			if news = "waits for " + j.Reason; s.quiet {
+				news = "waits"
+			} else if detail := s.waits[s.jobs[j.ID].class].Detail; detail != "" {
+				news += " (" + detail + ")"
+			} else if j.Forecast.Where != nil {
+				news += fmt.Sprintf(", booked on %s at %s", hostlist.Fold(j.Forecast.Where), s.clock(j.Forecast.Start))
 			}
 		case api.Running:
 			var parts []string
@@ -107,8 +122,9 @@ func (o options) number(key string) int {
 }
 
 func (o options) span(key string) time.Duration {
-	d, _ := time.ParseDuration(o[key])
-	return d
+	var d settings.Span
+	_ = d.UnmarshalText([]byte(o[key])) // none is zero
+	return d.Std()
 }
 
 func (s *story) do(verb string, words []string) {
@@ -116,6 +132,9 @@ func (s *story) do(verb string, words []string) {
 	for _, word := range words {
 		key, value, _ := strings.Cut(word, "=")
 		o[key] = value
+	}
+	if s.doPolicy(verb, words, o) {
+		return
 	}
 	switch verb {
 	case "node":
@@ -127,18 +146,11 @@ func (s *story) do(verb string, words []string) {
 		}
 		s.addMachine(words[0], h)
 	case "set":
-		config := s.Config
-		if err := config.Settings.Set(words[0], words[1]); err != nil {
-			s.t.Fatal(err)
-		}
-		s.commit(Command{Configure: &config})
+		s.set(words[0], words[1])
 	case "submit":
-		if _, err := s.sbatch(root, s.submission(o)); err != nil {
-			s.sayf("refused: %s", wire.AsError(err).Hint)
-		}
+		s.submit(o)
 	case "advance":
-		d, _ := time.ParseDuration(words[0])
-		s.advance(d, s.tell)
+		s.pass(options{"for": words[0]}.span("for"))
 	case "unplug":
 		s.away[words[0]], s.kept = true, nil
 		for _, a := range s.Assigned(words[0]) {
@@ -163,11 +175,24 @@ func (s *story) do(verb string, words []string) {
 	}
 }
 
+func (s *story) submit(o options) {
+	user := root
+	if o["user"] != "" {
+		user = api.User{Name: o["user"]}
+	}
+	for range max(1, o.number("count")) {
+		if _, err := s.sbatch(user, s.submission(o)); err != nil {
+			s.sayf("refused: %s", cmp.Or(wire.AsError(err).Hint, wire.AsError(err).Lead))
+		}
+	}
+}
+
 func (s *story) submission(o options) api.Submission {
-	spec := api.Spec{Name: o["name"], Comment: o["runs"], TimeLimit: o.span("time"), TimeMin: o.span("time-min"), Nice: o.number("nice"), Need: api.Need{
-		MinNodes: o.number("nodes"), MaxNodes: o.number("nodes"), Tasks: o.number("tasks"), CPUsPerTask: o.number("cpus"),
-		GPUs: o.number("gpus"), GPUType: o["type"], Constraint: o["constraint"], Nodes: o["on"], Licenses: o["licenses"],
-	}}
+	spec := api.Spec{Name: o["name"], Comment: o.span("runs").String(), Account: o["account"], QOS: o["qos"], Partitions: getopt.Split(o["partition"]),
+		TimeLimit: o.span("time"), TimeMin: o.span("time-min"), Nice: o.number("nice"), Need: api.Need{
+			MinNodes: o.number("nodes"), MaxNodes: o.number("nodes"), Tasks: o.number("tasks"), CPUsPerTask: o.number("cpus"),
+			GPUs: o.number("gpus"), GPUType: o["type"], Constraint: o["constraint"], Nodes: o["on"], Licenses: o["licenses"],
+		}}
 	if o["mem"] != "" {
 		spec.Need.Memory, spec.Need.MemoryPer = api.MiB(o.number("mem")), api.PerNode
 	}
@@ -178,6 +203,7 @@ func (s *story) submission(o options) api.Submission {
 		spec.Deadline = s.now.Add(o.span("deadline"))
 	}
 	_, spec.Need.Overcommit = o["overcommit"]
+	_, spec.Interactive = o["interactive"]
 	_, spec.NoRequeue = o["no-requeue"]
 	return api.Submission{Spec: spec, Array: o["array"], Dependency: o["after"]}
 }

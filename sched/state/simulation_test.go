@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/book"
 	"sitebox/internal/settings"
 	"sitebox/internal/wire"
 )
@@ -50,6 +51,27 @@ func (s *simulation) commit(c Command) Effects {
 	s.history = append(s.history, effects.History...)
 	s.afterEach()
 	return effects
+}
+
+func (s *simulation) set(key, value string) {
+	config := s.Config
+	if err := config.Settings.Set(key, value); err != nil {
+		s.t.Fatal(err)
+	}
+	s.commit(Command{Configure: &config})
+}
+
+// editBook changes the accounts as a user would, and returns why not.
+func (s *simulation) editBook(user api.User, change func(*book.Book)) error {
+	edit := &api.BookEdit{Book: s.book().Copy()}
+	change(&edit.Book)
+	if err := s.CheckEdit(edit, user); err != nil {
+		return err
+	}
+	if err := s.commit(Command{User: user, Book: edit}).Error; err != nil {
+		return err
+	}
+	return nil
 }
 
 func (s *simulation) addMachine(name string, hardware api.Hardware) {
@@ -98,7 +120,10 @@ func due(j *api.Job) (api.Time, api.End) {
 
 // catchUp lets the nodes and the planner do all that they would at this instant, and returns when they next would.
 func (s *simulation) catchUp() (next api.Time) {
-	for {
+	for began := s.index; ; {
+		if s.index-began > 5000 {
+			s.t.Fatalf("the planner goes round in circles: %+v", s.history[len(s.history)-1])
+		}
 		before := s.index
 		next = s.now.Add(1000 * 24 * time.Hour)
 		for _, n := range s.nodeOrder {
@@ -120,6 +145,8 @@ func (s *simulation) catchUp() (next api.Time) {
 		switch s.waits = result.Waits; {
 		case result.Late != nil:
 			s.commit(Command{Late: result.Late})
+		case result.Preempt != nil:
+			s.commit(Command{Preempt: result.Preempt})
 		case result.Starts != nil:
 			if len(s.commit(Command{Start: result.Starts}).Nodes) == 0 {
 				s.t.Fatalf("the state refuses a fresh plan: %+v", result.Starts)

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"slices"
+	"sort"
 
 	"sitebox/internal/api"
 )
@@ -72,4 +73,13 @@ func (s *State) judgeSingleton(r *record) verdict {
 		return unmet
 	}
 	return met
+}
+
+// earlierNamesakes returns the waiting jobs that a singleton must let go first.
+func (s *State) earlierNamesakes(job *api.Job) []*record {
+	n := s.namesakes[nameKey{job.User.Name, job.Spec.Name}]
+	if n == nil {
+		return nil
+	}
+	return n.waiting[:sort.Search(len(n.waiting), func(i int) bool { return n.waiting[i].Ref().ID >= job.Ref().ID })]
 }

@@ -91,6 +91,8 @@ type record struct {
 	Lost *api.Job `cbor:"104,keyasint,omitempty"`
 	// RequeueHeld means that the job's hold, if it has one, came with a requeue.
 	RequeueHeld bool `cbor:"105,keyasint,omitempty"`
+	// MadeWayFor is the job that last preempted this one.
+	MadeWayFor api.JobID `cbor:"106,keyasint,omitempty"`
 	// Told lists the events of this attempt that have had their letter.
 	Told []string `cbor:"120,keyasint,omitempty"`
 

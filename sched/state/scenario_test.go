@@ -133,7 +133,7 @@ func (s *story) do(verb string, words []string) {
 		key, value, _ := strings.Cut(word, "=")
 		o[key] = value
 	}
-	if s.doPolicy(verb, words, o) {
+	if s.place(verb, words, o) || s.doPolicy(verb, words, o) {
 		return
 	}
 	switch verb {

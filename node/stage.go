@@ -1,13 +1,17 @@
 package node
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 
+	"sitebox/internal/api"
+	"sitebox/internal/client"
 	"sitebox/internal/wire"
 	"sitebox/node/courier"
 	"sitebox/node/deputy"
+	"sitebox/node/home"
 	"sitebox/node/lookout"
 	"sitebox/node/runner"
 	"sitebox/sched"
@@ -75,4 +79,18 @@ func (c carriage) handle(local, cluster *wire.Mux) {
 func (c carriage) close() {
 	c.courier.Close()
 	c.deputies.Close()
+}
+
+// checkDelivered refuses to let a node leave while it holds results or output that have yet to go home.
+func checkDelivered(h home.Home, node string) error {
+	agent := client.New(h.Dir)
+	defer agent.Close()
+	list, _ := api.Parcels.Call(context.Background(), agent, api.ParcelQuery{}) // with no agent, the files stay in scratch
+	for _, p := range list.Parcels {
+		if p.Node == node && p.Kind != api.InputParcel {
+			return wire.Errorf(wire.Conflict, "the %s of job %d, on this machine, cannot be delivered once it has left", p.Kind, p.Job).
+				Hintf("`sitebox stage` says what they wait for; --force leaves them in scratch")
+		}
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ package courier
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -84,10 +85,17 @@ func Open(cfg Config) (*Courier, error) {
 	if err != nil {
 		return nil, err
 	}
-	keep := func(name string) bool { return c.copies[name] != nil || c.hasRecord(copyRecords, name) }
-	if c.area, err = scratch.Open(c.root(), keep, c.Log); err != nil {
+	var unclaimed []string
+	c.area, err = scratch.Open(c.root(), func(name string) bool {
+		if c.copies[name] == nil {
+			unclaimed = append(unclaimed, name)
+		}
+		return true
+	}, c.Log)
+	if err != nil {
 		return nil, err
 	}
+	c.setAside(unclaimed)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, f := range c.feeds {
@@ -117,6 +125,28 @@ func (c *Courier) claim() error {
 		}
 	}
 	return nil
+}
+
+// setAside saves the copies, and the feeds' files, that have no record, as after the node has left a
+// cluster. They may be all that there is of some results, and a new job may come to have their name.
+func (c *Courier) setAside(copies []string) {
+	var paths []string
+	for _, name := range copies {
+		paths = append(paths, c.area.Path(name))
+	}
+	files, _ := os.ReadDir(c.outbox()) // claim has just seen it
+	for _, file := range files {
+		if c.feeds[file.Name()] == nil {
+			paths = append(paths, filepath.Join(c.outbox(), file.Name()))
+		}
+	}
+	for _, path := range paths {
+		if syscall.Rmdir(path) == nil {
+			continue
+		}
+		aside := filepath.Join(c.root(), "unclaimed-"+filepath.Base(path)+"-"+rand.Text()[:6])
+		c.Log.Warn("files of a job were never delivered, and nothing says where they belong", "path", aside, "error", os.Rename(path, aside))
+	}
 }
 
 // Settle lets go for the jobs that the runner has lost track of, as after a power cut. It comes before any new order.

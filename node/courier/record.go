@@ -29,18 +29,13 @@ func save[T any](c *Courier, kind, name string, record T) error {
 	return atomicfile.Write(c.Dir.Private(kind, name), wire.Marshal(envelope[T]{recordVersion, record}), 0o600)
 }
 
-func (c *Courier) hasRecord(kind, name string) bool {
-	_, err := os.Stat(c.Dir.Private(kind, name))
-	return err == nil
-}
-
 func (c *Courier) forget(kind, name string) {
 	if err := os.Remove(c.Dir.Private(kind, name)); err != nil {
 		c.Log.Warn("cannot remove the record of files that were delivered", "error", err)
 	}
 }
 
-// load passes each record of a kind to adopt. One that is damaged stays, and so do its files.
+// load passes each record of a kind to adopt. One that is damaged is passed over.
 func load[T any](c *Courier, kind string, adopt func(T)) error {
 	dir := c.Dir.Private(kind)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -62,7 +57,7 @@ func load[T any](c *Courier, kind string, adopt func(T)) error {
 		case e.Version > recordVersion:
 			return fmt.Errorf("%s is from a later release of sitebox: run that one", path)
 		case err != nil:
-			c.Log.Error("cannot tell where a job's files belong: they are left in "+c.root(), "record", path, "error", err)
+			c.Log.Error("cannot read where a job's files belong", "record", path, "error", err)
 		default:
 			adopt(e.Record)
 		}

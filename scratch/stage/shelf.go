@@ -110,7 +110,7 @@ func (s *shelf) putLink(e *entry, to string, create func(part string) error) (pl
 
 // put moves what has arrived to the first of its choices that is free, unless one holds the same already.
 func (s *shelf) put(e *entry, part, to string) (place, error) {
-	defer s.root.Remove(part)
+	defer func() { _ = s.root.Remove(part) }() // unless it has been moved
 	for name := range s.choices(e, to) {
 		if taken, err := s.take(e, part, name); taken || err != nil {
 			return place{Path: name, Stamp: stampAt(s.root, name)}, err

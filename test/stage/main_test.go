@@ -20,12 +20,17 @@ func project(t *testing.T, m *lab.Machine, name string) site.Shell {
 	t.Helper()
 	shell := m.Login(lab.User)
 	shell.T = t
-	shell.Wrap = func(program string, args ...string) *exec.Cmd { // for a job that is waited for, and never starts
-		return m.Host.Command("timeout", append([]string{"90", program}, args...)...)
-	}
+	shell.Wrap = within(m, "90s")
 	shell.Run("mkdir -p " + name)
 	shell.Work += "/" + name
 	return shell
+}
+
+// within runs programs on a machine, and fails those that take too long: a job that is waited for may never start.
+func within(m *lab.Machine, limit string) func(string, ...string) *exec.Cmd {
+	return func(program string, args ...string) *exec.Cmd {
+		return m.Host.Command("timeout", append([]string{limit, program}, args...)...)
+	}
 }
 
 // gate returns a command that blocks a job on any machine, and the function that lets it go on.

@@ -9,6 +9,7 @@ import (
 
 	"sitebox/internal/api"
 	"sitebox/test/gpu/standin"
+	"sitebox/test/site"
 )
 
 // witness prints the GPUs that are recorded for a job, and the start of the UUID of each that CUDA shows it.
@@ -122,4 +123,18 @@ func TestAnOldDriverLacksFunctions(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	n.awaitReading("energy is summed from power", func(r api.Readings) bool { return r.GPUs[0].Energy > 0 })
+}
+
+func TestAnAMDCardBesideOneOfNVIDIAs(t *testing.T) {
+	site.NeedUsers(t) // which means root, and mount namespaces
+	n := start(t, standin.Machine{Cards: standin.A100s(1)})
+	n.restartAfter(`topology=class/kfd/kfd/topology/nodes/0 device=class/drm/renderD128/device; mkdir -p $topology $device
+		printf 'simd_count 416\ndrm_render_minor 128\nlocation_id 768\n' >$topology/properties
+		echo 'AMD Instinct MI210' >$device/product_name; echo $((64 << 30)) >$device/mem_info_vram_total
+		mount --bind class /sys/class`)
+	n.Await("sitebox gpus | tail -n +2 | cut -c-32 | xargs", "0 a100 0000:10:00.0 40960M 1 mi210 0000:03:00.0 65536M")
+	n.Expect("srun -Q --mem=50 --gpus=mi210:1 printenv SLURM_STEP_GPUS ROCR_VISIBLE_DEVICES", "1\n0")
+	n.Run("rm -r class/kfd/kfd/topology/nodes/0")
+	n.awaitState(1, "out of service: it has fallen off the bus")
+	n.awaitState(0, "in service")
 }

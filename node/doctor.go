@@ -33,6 +33,7 @@ func (p *page) examine(ctx context.Context, req wire.Request, q api.CheckupQuery
 		PagePort: cmp.Or(p.currentCharter().Settings.Web.Port, settings.DefaultPagePort),
 	}, q)
 	c.Page, c.Uptime, c.Unconfined = p.server.State(p.mesh.Address().Addr()), time.Since(p.started), p.runner.Unenforced()
+	c.ReplicaTrouble = p.seat.Standing().Trouble
 	var err error
 	c.Readings, err = p.readings(ctx, req, wire.None{})
 	c.Now = api.At(clock.Now())

@@ -32,6 +32,8 @@ type Checkup struct {
 	Disks     []Disk       `cbor:",omitempty"`
 	// Unconfined lists the limits that jobs are not held to for want of a cgroup controller, each as "limit: why".
 	Unconfined []string `cbor:",omitempty"`
+	// ReplicaTrouble says why the node's copy of the state has stopped, if it has.
+	ReplicaTrouble string `cbor:",omitempty"`
 	// PMIx and OpenMPI say whether each is installed.
 	PMIx, OpenMPI bool
 	Page          PageState

@@ -41,6 +41,14 @@ func (e *examination) majority() {
 	}
 }
 
+// copies finds the replicas that have stopped, on nodes that seem well otherwise.
+func (e *examination) copies() {
+	group(e, func(c *api.Checkup) string { return c.ReplicaTrouble }, func(trouble string, nodes []string) {
+		e.add(Majority, Warning, nodes, fmt.Sprintf("On %s, the copy of the cluster's state has stopped, and cannot vote: %s.", List(nodes), trouble),
+			"Make room on its disk, or mend it: the copy then starts again by itself.")
+	})
+}
+
 // absence is what is known of why a node is away.
 type absence uint8
 

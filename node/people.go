@@ -204,5 +204,5 @@ func (r registry) settle(ctx context.Context, list []api.Person) (statuses []api
 }
 
 func statusOf(p api.Person, lacking map[string]string) api.PersonStatus {
-	return api.PersonStatus{Name: p.Name, FullName: p.FullName, UID: p.UID, Keys: len(p.Keys), Locked: p.Locked, Lacking: lacking}
+	return api.PersonStatus{Name: p.Name, FullName: p.FullName, UID: p.UID, Keys: len(p.Keys), Locked: p.Locked, Existing: p.Existing, Lacking: lacking}
 }

@@ -145,18 +145,18 @@ func (e *enrolment) run() error {
 }
 
 func (e *enrolment) givePasswords(planned []api.PersonStatus) (err error) {
-	skipped := map[string]bool{}
+	plans := map[string]api.PersonStatus{}
 	for _, p := range planned {
-		skipped[p.Name] = p.Skipped
+		plans[p.Name] = p
 	}
 	for i := range e.People {
 		p := &e.People[i]
-		password := e.chosen[p.Name]
-		if password == "" && len(p.Keys) == 0 && !e.existing && !skipped[p.Name] {
+		password, plan := e.chosen[p.Name], plans[p.Name]
+		if password == "" && len(p.Keys) == 0 && !plan.Existing && !plan.Skipped {
 			password = inventPassword()
 			e.invented[p.Name] = password
 		}
-		if password == "" || skipped[p.Name] {
+		if password == "" || plan.Skipped {
 			continue
 		}
 		if err = checkPassword(password); err == nil && !e.DryRun {

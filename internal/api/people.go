@@ -98,8 +98,8 @@ type PersonStatus struct {
 	UID            uint32
 	Keys           int
 	Locked         bool
-	// Skipped means that an Enrolment left it as it was.
-	Skipped bool
+	// Existing is the Person's, and Skipped means that an Enrolment left it as it was.
+	Existing, Skipped bool
 	// Lacking says, for each node that does not have it as it should, why not.
 	Lacking map[string]string
 }

@@ -28,8 +28,8 @@ type candidate struct {
 	api.Person
 	// fixed means that the number was asked for, or is already the person's.
 	fixed bool
-	// known means that the cluster has the person, and inherited that the number of an existing account has been tried.
-	known, inherited bool
+	// known means that the cluster has the person, met that a node has an account of the name, and inherited that its number has been tried.
+	known, met, inherited bool
 }
 
 // Plan returns the people to put in the state for an enrolment, each with a number that is free on every node.
@@ -66,6 +66,7 @@ func Plan(known api.People, e api.Enrolment, survey Surveyor) ([]api.Person, err
 			tried := c.UID
 			clashes = append(clashes, c.weigh(findings, i, &numbers)...)
 			settled = settled && c.UID == tried
+			people[i].Existing = c.Existing && (c.known || c.met)
 		}
 		if settled && len(clashes) == 0 {
 			return people, nil
@@ -119,7 +120,7 @@ func (c *candidate) weigh(findings map[string][]Finding, i int, numbers *numberi
 	for _, node := range nodes {
 		f := findings[node][i]
 		why := f.obstacle(c.Person)
-		if f.Has && !c.Existing {
+		if c.met = c.met || f.Has; f.Has && !c.Existing {
 			why = cmp.Or(f.Clash, nameInUse(f.UID))
 		}
 		if why != "" && why == f.Taken && !c.fixed {

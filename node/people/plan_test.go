@@ -67,8 +67,8 @@ func TestARangeThatIsFullEndsInAnError(t *testing.T) {
 
 func TestAnExistingAccountKeepsItsNumberIfThatIsFree(t *testing.T) {
 	lab := machines{"a": {"ann": 1000, "ben": 1001}, "b": {"other": 1001}}
-	list, err := Plan(api.People{}, api.Enrolment{People: []api.Person{{Name: "ann", Existing: true}, {Name: "ben", Existing: true}}}, lab.survey)
-	if err != nil || list[0].UID != 1000 || list[1].UID < firstUID {
+	list, err := Plan(api.People{}, api.Enrolment{People: []api.Person{{Name: "ann", Existing: true}, {Name: "ben", Existing: true}, {Name: "new", Existing: true}}}, lab.survey)
+	if err != nil || list[0].UID != 1000 || list[1].UID < firstUID || !list[0].Existing || !list[1].Existing || list[2].Existing {
 		t.Errorf("%+v, %v", list, err)
 	}
 }

@@ -3,6 +3,8 @@
 package scratch
 
 import (
+	"fmt"
+	"path/filepath"
 	"testing"
 
 	"sitebox/test/lab"
@@ -43,6 +45,8 @@ func TestASharedRootIsCountedOnceAndPurgedAfterAWarning(t *testing.T) {
 	s := site.Start(t)
 	root := s.Work + "/scratch"
 	s.Run("mkdir -p " + root + "/datasets; touch " + root + "/datasets/kept; sitebox config set scratch.root " + root)
+	sendmail := filepath.Join(t.TempDir(), "sendmail")
+	s.Run(fmt.Sprintf(`printf '#!/bin/sh\ncat >>%s/mail\n' >%s; chmod 755 %[2]s; sitebox config set mail.sendmail %[2]s`, s.Work, sendmail))
 	idle, busy := s.As("user1"), s.On("n2").As("user2")
 	idle.Await("sitebox scratch path", root+"/user1")
 	idle.Run("touch precious; cd $(sitebox scratch path); mkdir old; head -c 1M /dev/zero >old/data; ln -s " + s.Work + " link")
@@ -55,6 +59,7 @@ func TestASharedRootIsCountedOnceAndPurgedAfterAWarning(t *testing.T) {
 
 	s.Run("sitebox config set scratch.purge_after 1h; sitebox config set scratch.purge_warning 1h")
 	idle.Await("sitebox scratch | grep -c '^user1.* 2 files (1.0M) on 20'; ls scratch/user1", "1\nPURGE-WARNING.txt\nlink\nold")
+	s.Await(`grep -c '^Subject:.*Old files in your .SCRATCH' mail`, "2")
 	s.Run("sitebox config set scratch.purge_after none")
 	s.Await("ls scratch/user1 scratch/user2 | grep WARNING", "")
 

@@ -1,7 +1,8 @@
 // Package account decides which of this machine's accounts a job runs as.
 //
 // People are matched between machines by name, through NSS. A system account
-// other than root is no person: it is matched only on the machine that it is from.
+// other than root is no person: it is matched only on the machine that it is from,
+// unless the cluster is its own.
 package account
 
 import (
@@ -61,7 +62,7 @@ func Find(owner wire.User, node string) (Account, error) {
 		return Account{}, fmt.Errorf("there is no account named %s: make one on this node", owner.Name)
 	case err != nil:
 		return Account{}, fmt.Errorf("cannot look %s up: %w", owner.Name, err)
-	case !native && (System(found.UID) || found.UID == 0 && owner.UID != 0):
+	case !native && (System(found.UID) && int(found.UID) != os.Geteuid() || found.UID == 0 && owner.UID != 0):
 		return Account{}, fmt.Errorf("%s is a system account here, and so not the %s of %s", owner.Name, owner.Name, owner.Node)
 	}
 	if self := uint32(os.Geteuid()); self != 0 && self != found.UID {

@@ -1,9 +1,11 @@
 package account
 
 import (
+	"errors"
 	"os"
 	"os/user"
 	"strings"
+	"syscall"
 	"testing"
 
 	"sitebox/internal/wire"
@@ -34,5 +36,22 @@ func TestStrangersAndSystemAccountsAreRefused(t *testing.T) {
 		if _, err := Find(owner, "n1"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %q", owner, err, want)
 		}
+	}
+}
+
+func TestASystemAccountThatOwnsTheClusterRunsEverywhere(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("it needs root")
+	}
+	entry, err := user.LookupId("65534")
+	if err == nil {
+		err = syscall.Seteuid(nobody)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = Find(wire.User{Name: entry.Username, UID: nobody, Node: "n1"}, "n2")
+	if err := errors.Join(err, syscall.Seteuid(0)); err != nil {
+		t.Error(err)
 	}
 }

@@ -33,6 +33,9 @@ func TestStrangersAndSystemAccountsAreRefused(t *testing.T) {
 		"nobody is a system account here":   {Name: "nobody", UID: 1000, Node: "n2"},
 		"root is a system account here, an": {Name: "root", UID: 1000, Node: "n2"},
 	} {
+		if owner.Name == "nobody" && os.Geteuid() == nobody {
+			continue // the cluster is then its own
+		}
 		if _, err := Find(owner, "n1"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %q", owner, err, want)
 		}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"sitebox/gossip"
@@ -74,6 +74,7 @@ func (v Verbs) leave(h home.Home, d departure) error {
 		return err
 	}
 	membership, _ := home.MembershipFile.Read(h) // the agent says what is wrong with it
+	charter, _ := home.CharterFile.Read(h)
 	name := membership.Identity.Name
 	switch err := v.resign(h, api.Removal{Node: name, Jobs: d.jobs || d.force, Willing: true}); {
 	case err == nil:
@@ -85,7 +86,10 @@ func (v Verbs) leave(h home.Home, d departure) error {
 			Hintf("`sitebox leave --force` goes all the same, and erases this machine's copy of the state")
 	default:
 		cause, _, _ := strings.Cut(verb.Explain(err), "\n")
-		fmt.Printf("The cluster has not been told (%s).\nIf it goes on, and this is no clone of %s, run `sitebox node remove %[2]s` on a member.\n", cause, name)
+		fmt.Printf("Going all the same: %s.\n", cause)
+		if len(charter.Roster.Peers) > 1 {
+			fmt.Printf("If the cluster goes on, and this is no clone, run `sitebox node remove %s` on a member.\n", name)
+		}
 	}
 	if err := service.Stop(h); err != nil {
 		return err
@@ -94,7 +98,7 @@ func (v Verbs) leave(h home.Home, d departure) error {
 		return err
 	}
 	// Without node.toml it is no node, whatever happens next.
-	if err := removeAll(h.Private(removedFile), h.NodeFile(), h.Private(), h.Spool(), h.Socket(), h.PIDFile()); err != nil {
+	if err := removeAll(h.NodeFile(), h.Private(), h.Spool(), h.Socket(), h.PIDFile()); err != nil {
 		return err
 	}
 	fmt.Printf("Stopped the agent, and erased the node's keys and state in %s.\n", h.Dir)
@@ -205,12 +209,16 @@ func removeHome(h home.Home) error {
 	return err
 }
 
-// pruneEmpty removes the empty directories in scratch. It looks into none of them, since they may be users'.
-func pruneEmpty(scratch string) {
-	entries, _ := os.ReadDir(scratch)
+// pruneEmpty removes the empty directories under one of scratch. It looks into none that is another user's.
+func pruneEmpty(dir string) {
+	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if entry.Type() == fs.ModeDir {
-			_ = os.Remove(filepath.Join(scratch, entry.Name())) // it fails for one that holds anything
+		if info, err := entry.Info(); err == nil && info.IsDir() {
+			path := filepath.Join(dir, entry.Name())
+			if int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {
+				pruneEmpty(path)
+			}
+			_ = os.Remove(path) // it fails for one that holds anything
 		}
 	}
 }

@@ -87,6 +87,9 @@ func (s Setup) run(enter func(gossip.Key) (home.Membership, api.Charter, error))
 		return err
 	}
 	defer unlock()
+	if err := os.RemoveAll(s.Home.Private(removedFile)); err != nil { // of a leave that did not finish
+		return err
+	}
 	key, err := s.key()
 	if err != nil {
 		return err

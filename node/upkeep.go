@@ -3,15 +3,17 @@ package node
 import (
 	"context"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
+	"sitebox/sched"
 )
 
-// standingLimit is how long a node may take to say how far its replica goes.
-const standingLimit = 3 * time.Second
+// reachLimit is how long a node may take to say how far its replica goes.
+const reachLimit = 3 * time.Second
 
 // handleUpkeep answers the calls that look after this node and the cluster's state. They are for the agent's owner.
 func (a *agent) handleUpkeep(socket *wire.Mux, handOver func(leaving bool)) {
@@ -48,9 +50,9 @@ func (a *agent) relayBackup(ctx context.Context, req wire.Request, _ wire.None) 
 
 // bestCopy names the live node whose log goes furthest, and prefers this one. It returns "" if none has a replica running.
 func (a *agent) bestCopy(ctx context.Context) (best string) {
-	ctx, cancel := context.WithTimeout(ctx, standingLimit)
+	ctx, cancel := context.WithTimeout(ctx, reachLimit)
 	defer cancel()
-	var furthest uint64
+	var furthest sched.Reach
 	var mu sync.Mutex
 	var asking sync.WaitGroup
 	for _, m := range a.mesh.Members() {
@@ -58,11 +60,11 @@ func (a *agent) bestCopy(ctx context.Context) (best string) {
 			continue
 		}
 		asking.Go(func() {
-			standing, _ := a.peers.StandingOf(ctx, m.Name) // one that does not answer has nothing
+			reach, _ := sched.AskReach.Call(ctx, a.peers.Client(m.Name), wire.None{}) // one that does not answer has nothing
 			mu.Lock()
 			defer mu.Unlock()
-			if standing.Logged > furthest || standing.Logged > 0 && standing.Logged == furthest && m.Name == a.name {
-				best, furthest = m.Name, standing.Logged
+			if order := slices.Compare(reach[:], furthest[:]); order > 0 || order == 0 && best != "" && m.Name == a.name {
+				best, furthest = m.Name, reach
 			}
 		})
 	}

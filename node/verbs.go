@@ -138,7 +138,7 @@ func (v Verbs) bringUp(ctx context.Context, h home.Home) error {
 	if err := v.install(h); err != nil {
 		return fmt.Errorf("%w\nThe node is set up all the same: `sitebox start` starts its agent", err)
 	}
-	say(service.Advice(h))
+	say(service.Advice(h, v.Commands))
 	if err := service.Start(h); err != nil {
 		return err
 	}

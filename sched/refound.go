@@ -84,6 +84,22 @@ func Survivor(dir string) (string, bool) {
 	return dir + damagedSuffix, exists(dir + damagedSuffix)
 }
 
+// Reach is how far a replica's log goes: the term and the index of its last entry. Of two, the one that sorts later has all that was acknowledged.
+type Reach [2]uint64
+
+// AskReach asks a node about its replica. One that has none running reaches nowhere.
+const AskReach wire.Method[wire.None, Reach] = "seat.reach"
+
+func (s *Seat) reach(context.Context, wire.Request, wire.None) (Reach, error) {
+	r := s.current()
+	if r == nil {
+		return Reach{}, nil
+	}
+	var last raft.Log
+	err := anchoredLog{r.log, r.snapshots}.GetLog(r.raft.LastIndex(), &last)
+	return Reach{last.Term, last.Index}, err
+}
+
 // takeRows stores rows of the history, in any order, in a machine that is being made.
 func (m *machine) takeRows(rows []store.Row) error {
 	for _, row := range rows {

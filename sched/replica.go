@@ -140,7 +140,7 @@ func (r *replica) takeOffice(ctx context.Context) (resign func()) {
 			}
 		}
 		l := newLeader(ctx, r)
-		for l.yieldToBetterClock() { // which ends the term, unless it fails
+		for try := 0; try < maxYields && l.yieldToBetterClock(); try++ { // which ends the term, unless it fails
 			if !pause(ctx, retryPause) {
 				return
 			}
@@ -190,7 +190,7 @@ func (r *replica) standing() Standing {
 	s := Standing{Replica: r.id, Leader: r.leaderName(), Term: r.raft.CurrentTerm(), Leading: r.leader.Load() != nil, Applied: r.raft.AppliedIndex()}
 	s.Voters, s.Copies = r.holders()
 	_, gap := r.history.Gap()
-	s.Whole, s.Logged = !gap, r.raft.LastIndex()
+	s.Whole = !gap
 	return s
 }
 

@@ -113,8 +113,6 @@ type Standing struct {
 	// Applied is the last entry in the state, and Whole means that the history has no gap.
 	Applied uint64
 	Whole   bool
-	// Logged is the last entry in the log.
-	Logged uint64 `cbor:",omitempty"`
 	// Trouble says why the replica is not running, if it is not. Nothing else is known of it then.
 	Trouble string `cbor:",omitempty"`
 }
@@ -149,11 +147,6 @@ const (
 	askStanding wire.Method[wire.None, Standing]  = "seat.standing"
 )
 
-// StandingOf asks a node about its seat.
-func (p *Peers) StandingOf(ctx context.Context, node string) (Standing, error) {
-	return askStanding.Call(ctx, p.Client(node), wire.None{})
-}
-
 func (s *Seat) assign(_ context.Context, _ wire.Request, a assignment) (Standing, error) {
 	s.assigning.Lock()
 	defer s.assigning.Unlock()
@@ -185,6 +178,7 @@ func (s *Seat) assign(_ context.Context, _ wire.Request, a assignment) (Standing
 // handleUpkeep answers the methods by which a cluster looks after its members and replicas.
 func (s *Seat) handleUpkeep(mux *wire.Mux) {
 	askTime.Handle(mux, func(context.Context, wire.Request, wire.None) (api.Time, error) { return api.At(clock.Now()), nil })
+	AskReach.Handle(mux, s.reach)
 	askAudit.Handle(mux, s.audit)
 	api.Backup.Handle(mux, s.backup)
 	lead(s, mux, api.Verify, (*leader).verify)

@@ -10,6 +10,7 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/clock"
 	"sitebox/internal/wire"
+	"sitebox/sched/state"
 )
 
 // The scheduler's clock dates every job, and decides when each may begin or has run out of time.
@@ -23,6 +24,8 @@ const (
 	witnessLimit = time.Second
 	// clockPause is how often a scheduler asks again.
 	clockPause = 30 * time.Second
+	// maxYields is how often a new leader tries to hand over before it leads after all: a wrong clock is better than no scheduler.
+	maxYields = 5
 )
 
 // reading is how far a node's clock is ahead of this one's.
@@ -53,11 +56,13 @@ func (l *leader) yieldToBetterClock() bool {
 	return false
 }
 
-// mayLead reports whether a node still has that replica, and is not on its way out.
+// mayLead reports whether a node still has that replica, and would not hand the leadership straight back.
 func (l *leader) mayLead(node, replica string) bool {
+	var pinned []string
+	l.read(func(s *state.State) { pinned = s.Config.Settings.PinnedVoters })
 	m, _ := l.Peers.Mesh.Member(node)
 	beacon := api.ReadBeacon(m.Meta)
-	return beacon.Replica == replica && !beacon.Leaving
+	return beacon.Replica == replica && !beacon.Leaving && (len(pinned) == 0 || slices.Contains(pinned, node))
 }
 
 // support counts the clocks that agree with one.

@@ -2,6 +2,7 @@ package service
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,8 +25,17 @@ const (
 )
 
 // Advice says what is left to the user after Install.
-func Advice(h home.Home) (notes []string) {
+func Advice(h home.Home, commands []string) (notes []string) {
 	if machineWide(h) {
+		var taken []string
+		for _, name := range commands {
+			if path := filepath.Join(systemBin, name); !isOurs(path) {
+				taken = append(taken, cmp.Or(rival(name, path), path))
+			}
+		}
+		if len(taken) > 0 {
+			notes = append(notes, fmt.Sprintf("Left %s alone. To use ours: export PATH=%s:\"$PATH\"", strings.Join(taken, ", "), h.Bin()))
+		}
 		if !haveSystemd() {
 			notes = append(notes, "There is no systemd here: after a reboot, start the agent with `sitebox start`.")
 		}
@@ -57,7 +67,7 @@ func Install(h home.Home, commands []string, loginHooks map[string][]byte) ([]st
 	var c changes
 	binary, err := c.placeBinary()
 	if err == nil {
-		err = c.link(h, commands, binary)
+		err = c.link(commands, binary)
 	}
 	if err == nil {
 		_, err = c.write("Gave login shells `module` and $SCRATCH, in %s.", loginHooks)
@@ -110,12 +120,9 @@ func (c *changes) write(format string, files map[string][]byte) (changed bool, e
 }
 
 // link puts the commands on everyone's PATH, but for those that another program already answers to.
-func (c *changes) link(h home.Home, commands []string, binary string) error {
-	var linked, taken []string
-	defer func() {
-		c.note("Linked %s in "+systemBin+".", linked...)
-		c.note("Left %s alone. To use ours: export PATH="+h.Bin()+`:"$PATH"`, taken...)
-	}()
+func (c *changes) link(commands []string, binary string) error {
+	var linked []string
+	defer func() { c.note("Linked %s in "+systemBin+".", linked...) }()
 	target := strings.TrimPrefix(binary, systemBin+"/")
 	for _, name := range commands {
 		path := filepath.Join(systemBin, name)
@@ -126,8 +133,7 @@ func (c *changes) link(h home.Home, commands []string, binary string) error {
 				return err
 			}
 		}
-		if other := rival(name, path); other != "" {
-			taken = append(taken, other)
+		if rival(name, path) != "" {
 			continue
 		}
 		if err := os.Symlink(target, path); err != nil {

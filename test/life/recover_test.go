@@ -1,0 +1,104 @@
+//go:build cluster
+
+package life
+
+import (
+	"strings"
+	"testing"
+
+	"sitebox/test/site"
+)
+
+func TestRecoveryAndTheOldMajorityComingBack(t *testing.T) {
+	t.Parallel()
+	s := site.Start(t)
+	want, n3 := fill(s), s.On("n3")
+	job := s.Submit("-J long -w n3 -o long.out --wrap 'echo began; " + s.Gate("go") + "'")
+	s.Await("cat long.out", "began")
+	n3.Refuse("sitebox recover", "nothing to recover from")
+	awaitAgreement(s.Shell, 3)
+	s.Kill("n1", "n2")
+	if said := n3.Run("sitebox recover"); !strings.Contains(said, "with n3 as its scheduler") {
+		t.Errorf("recover said: %s", said)
+	}
+	n3.Expect(history+"; "+queue+" -n early,late", want)
+	n3.Expect("echo $(( $(sbatch --parsable -H -J new --wrap true) > "+job+" + 1000000 ))", "1")
+
+	// Away from n3, the old majority is a second scheduler. It stands down when they meet.
+	n3.Run("sitebox stop")
+	s.Run("sitebox start")
+	s.On("n2").Run("sitebox start")
+	s.Await("sbatch -Q -H -J stray --wrap true && echo ok", "ok")
+	n3.Run("sitebox start")
+	logged(s.Shell, "stands down")
+	logged(s.On("n2"), "stands down")
+	awaitAgreement(s.Shell, 3)
+	s.Expect("squeue -h -S i -o %j | xargs; sitebox verify | grep -c 'n[12] has set aside'", "early late long new\n2")
+	s.Write("go", "")
+	s.Await("sacct -nPXD -o State -j "+job+"; cat long.out", "COMPLETED\nbegan")
+	runHeld(s.Shell)
+}
+
+func TestABackupRestoresTheQueueTheHistoryAndTheKeys(t *testing.T) {
+	t.Parallel()
+	s := site.Start(t)
+	want, token := fill(s), s.Run("sitebox token")
+	job := s.Submit("-J once --no-requeue -w n2 -o /dev/null --wrap 'echo ran >>ran; " + s.Gate("go") + "'")
+	s.Await("cat ran", "ran")
+	s.On("n2").Expect("sitebox backup saved; stat -c %a saved",
+		"Saved the cluster classroom in saved: nodes 3, jobs in the queue 3, jobs in the history 30.\n600")
+	s.Write("go", "")
+	s.Await("squeue -h -n once", "")
+	s.Await("ls "+s.Dir+"/n2/spool | grep -c "+job, "0")
+	s.Refuse("sitebox restore saved", "is running", "--force")
+
+	s.Run("sitebox stop")
+	s.On("n3").Run("sitebox stop")
+	fresh, restore := machine(s, "fresh"), " --node n1"+here(t)
+	fresh.Run("head -c -20 saved >short; cp saved spoilt; printf '###' | dd of=spoilt bs=1 seek=900 conv=notrunc status=none; echo text >text")
+	fresh.Refuse("sitebox restore short"+restore, "damaged or cut short")
+	fresh.Refuse("sitebox restore spoilt"+restore, "damaged or cut short")
+	fresh.Refuse("sitebox restore text"+restore, "not a backup")
+	fresh.Run("sitebox restore saved" + restore)
+	fresh.Expect(history+"; "+queue+" -n early,late", want)
+	// n2 follows with the certificate that it has, and the job that it had finished is not run again.
+	fresh.Await("sacct -nPX -o State -j "+job+"; cat ran", "NODE_FAIL\nran")
+	machine(s, "n4").Run("sitebox join " + token + " --node n4 --via 127.0.0.1:" + strings.Fields(restore)[5] + here(t))
+	runHeld(fresh)
+}
+
+func TestAnUpgradeGoesANodeAtATimeWithJobsRunning(t *testing.T) {
+	t.Parallel()
+	s := site.Start(t)
+	job := s.Submit("-N3 -o out --wrap \"srun sh -c 'echo began; " + s.Gate("go") + "; echo ended'\"")
+	s.Await("grep -c began out", "3")
+	s.Run("mkdir new; cp " + site.Binary() + " new; echo a later release >>new/sitebox")
+	for _, node := range []string{"n2", "n1", "n3"} {
+		s.On(node).Run("new/sitebox restart; cmp new/sitebox /proc/$(cat $SITEBOX_DIR/agent.pid)/exe")
+		s.Run("sbatch -Q --wait -o /dev/null --wrap true")
+	}
+	s.Write("go", "")
+	s.Await("sacct -nPXD -o State -j "+job+"; grep -c ended out", "COMPLETED\n3")
+	awaitAgreement(s.Shell, 3)
+
+	// SQLite keeps a file's format in the four bytes from 60.
+	s.On("n3").Run("sitebox stop; printf '\\2' | dd of=$SITEBOX_DIR/private/replica/log.db bs=1 seek=63 conv=notrunc status=none")
+	s.On("n3").Refuse("sitebox start", "it is in format 2", "install the newer release")
+	s.On("n3").Expect("ls $SITEBOX_DIR/private | grep replica", "replica")
+}
+
+func TestRecoveryIsSentToTheLatestCopy(t *testing.T) {
+	t.Parallel()
+	s := site.Start(t)
+	s.Run("sitebox config set pinned_voters n1")
+	awaitAgreement(s.Shell, 3)
+	awaitVoters(s.Shell, "n1")
+	n2, n3 := s.On("n2"), s.On("n3")
+	n3.Run("sitebox stop")
+	s.Run("sbatch -Q -H -J precious --wrap true")
+	s.Await("sitebox verify 2>&1 | grep -cE '^n2 +copy +[0-9a-f]'", "1")
+	s.Kill("n1")
+	n3.Refuse("sitebox recover", "n2 has a later copy")
+	n2.Run("sitebox recover; sitebox node remove n1")
+	n3.Await("squeue -h -o %j", "precious")
+}

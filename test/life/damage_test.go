@@ -87,7 +87,9 @@ func TestAVoterWithAFullDiskGoesOnWhenThereIsRoom(t *testing.T) {
 	s := site.Start(t)
 	for _, node := range site.Nodes() {
 		s.On(node).Run("sitebox stop; cd $SITEBOX_DIR; mv private old; mkdir private; mount -t tmpfs -o size=8m,mode=700 small private; cp -a old/. private; sitebox start")
-		t.Cleanup(func() { s.On(node).Run("sitebox stop --jobs; cd $SITEBOX_DIR; umount -l private; rmdir private; mv old private") })
+		t.Cleanup(func() {
+			s.On(node).Run("sitebox stop --jobs; cd $SITEBOX_DIR; umount -l private; rmdir private; mv old private")
+		})
 	}
 	const (
 		fillDisk = "cat /dev/zero >$SITEBOX_DIR/private/ballast 2>/dev/null || true"

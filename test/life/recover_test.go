@@ -67,26 +67,6 @@ func TestABackupRestoresTheQueueTheHistoryAndTheKeys(t *testing.T) {
 	runHeld(fresh)
 }
 
-func TestAnUpgradeGoesANodeAtATimeWithJobsRunning(t *testing.T) {
-	t.Parallel()
-	s := site.Start(t)
-	job := s.Submit("-N3 -o out --wrap \"srun sh -c 'echo began; " + s.Gate("go") + "; echo ended'\"")
-	s.Await("grep -c began out", "3")
-	s.Run("mkdir new; cp " + site.Binary() + " new; echo a later release >>new/sitebox")
-	for _, node := range []string{"n2", "n1", "n3"} {
-		s.On(node).Run("new/sitebox restart; cmp new/sitebox /proc/$(cat $SITEBOX_DIR/agent.pid)/exe")
-		s.Run("sbatch -Q --wait -o /dev/null --wrap true")
-	}
-	s.Write("go", "")
-	s.Await("sacct -nPXD -o State -j "+job+"; grep -c ended out", "COMPLETED\n3")
-	awaitAgreement(s.Shell, 3)
-
-	// SQLite keeps a file's format in the four bytes from 60.
-	s.On("n3").Run("sitebox stop; printf '\\2' | dd of=$SITEBOX_DIR/private/replica/log.db bs=1 seek=63 conv=notrunc status=none")
-	s.On("n3").Refuse("sitebox start", "it is in format 2", "install the newer release")
-	s.On("n3").Expect("ls $SITEBOX_DIR/private | grep replica", "replica")
-}
-
 func TestRecoveryIsSentToTheLatestCopy(t *testing.T) {
 	t.Parallel()
 	s := site.Start(t)

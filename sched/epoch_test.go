@@ -1,9 +1,11 @@
 package sched
 
 import (
+	"errors"
 	"testing"
 
 	"sitebox/internal/api"
+	"sitebox/internal/wire"
 	"sitebox/sched/state"
 )
 
@@ -13,5 +15,17 @@ func TestAnOlderReleaseHoldsBackOnlyWhatItDoesNotKnow(t *testing.T) {
 	older.Kinds[1] &^= audit[1]
 	if knows(older, audit) || knows(older, state.Known()) || !knows(older, lose) || !knows(api.Beacon{Kinds: Kinds()}, audit) {
 		t.Errorf("a node that knows %x is misjudged", older.Kinds)
+	}
+}
+
+func TestACommandFromALaterReleaseIsRefused(t *testing.T) {
+	for _, later := range []map[int]any{{1: state.Version + 1}, {1: state.Version, 127: true}, {1: state.Version, 500: true}} {
+		if _, err := state.Decode(wire.Marshal(later)); !errors.Is(err, state.ErrTooNew) {
+			t.Errorf("%v: %v", later, err)
+		}
+	}
+	c, err := state.Decode(wire.Marshal(state.Command{Version: state.Version, Audit: true}))
+	if want := (state.Kinds{1 << 1, 1 << (84 - 64)}); err != nil || c.Kinds() != want {
+		t.Errorf("got %+v, %v", c, err)
 	}
 }

@@ -94,6 +94,7 @@ func stateFields() table.Fields[job] {
 		table.New("%p Priority", "PRIORITY", "the priority, from 0 to 1", func(j job) string {
 			return strconv.FormatFloat(float64(j.Priority)/math.MaxUint32, 'f', 14, 64)
 		}).By(priority),
+		table.Number("Turn", "TURN", "the priority while it waits, and afterwards that without its points; the usual order", turn),
 		table.Number("%y Nice", "NICE", "the --nice", func(j job) int { return j.Spec.Nice }),
 		table.Number("Requeue", "REQUEUE", "1 if it may run again", func(j job) int { return view.Bit(!j.Spec.NoRequeue) }),
 		table.Number("RestartCnt", "RESTART_COUNT", "how often it has been requeued", func(j job) int { return j.Restarts }),
@@ -101,6 +102,14 @@ func stateFields() table.Fields[job] {
 		table.New("DerivedEC", "DERIVED_EC", "how its worst step ended", func(j job) string { return view.ExitCode(j.WorstStep()) }),
 		table.New("system_comment", "SYSTEM_COMMENT", "what went wrong, in words", func(j job) string { return view.OrNull(j.SystemComment) }),
 	}
+}
+
+// turn leaves out the points that a job had at its start, which would shuffle running jobs by their users' past.
+func turn(j job) int {
+	if j.State == api.Pending {
+		return j.Priority
+	}
+	return j.Priority - j.Points.Sum()
 }
 
 func nodesOrReason(j job) string {

@@ -22,6 +22,8 @@ const (
 	stepFormat  = "%.15i %.8j %.9P %.8u %.9M %N"
 )
 
+const usualOrder = "P,t,-Turn"
+
 // Main runs the command, and returns its exit status.
 func Main(args []string) int { return console.Main("squeue", args, Run) }
 
@@ -61,9 +63,9 @@ func (o *options) show() error {
 	case o.start:
 		printRows(o, o.jobFields(), jobs, startFormat, "S")
 	case o.long:
-		printRows(o, o.jobFields(), o.byPartition(jobs), longFormat, "P,t,-p")
+		printRows(o, o.jobFields(), o.byPartition(jobs), longFormat, usualOrder)
 	default:
-		printRows(o, o.jobFields(), o.byPartition(jobs), shortFormat, "P,t,-p")
+		printRows(o, o.jobFields(), o.byPartition(jobs), shortFormat, usualOrder)
 	}
 	return nil
 }

@@ -227,7 +227,7 @@ func (p *pass) try(t *turn) (served bool) {
 	}
 	p.qualify(t, &wait)
 	// A class may have several turns. The first speaks for it, unless a later one books an earlier start.
-	if old, told := p.Waits[t.class]; !told || wait.Where != nil && (old.Where == nil || wait.Start < old.Start) {
+	if old := p.Waits[t.class]; old.Reason == "" || wait.Where != nil && (old.Where == nil || wait.Start < old.Start) {
 		p.Waits[t.class] = wait
 	}
 	return served
@@ -249,7 +249,7 @@ func (p *pass) seat(t *turn, wait *Wait) (served bool) {
 	case options == nil && refusal != nil:
 		p.refuse(t, refusal, wait)
 	case options == nil:
-		wait.Reason = cmp.Or(t.unfit, Priority) // its nodes are in lower partitions, where its turn is still to come
+		wait.Reason = t.unfit // empty if its nodes are in partitions of another rank, whose turn gives the reason
 	case p.start(t, options) || p.preempt(t, options, wait):
 		return true
 	case t.refusal != nil:

@@ -7,6 +7,7 @@ import (
 
 	"sitebox/internal/api"
 	"sitebox/internal/book"
+	"sitebox/internal/settings"
 	"sitebox/internal/wire"
 	"sitebox/sched/policy"
 )
@@ -122,6 +123,16 @@ func (s *State) checkUnused(old, next *book.Book) *wire.Error {
 	}
 	if len(users) > 0 {
 		return wire.Errorf(wire.Invalid, "Job(s) active, cancel job(s) before remove").Hintf("`squeue -u %s` lists some", slices.Min(users))
+	}
+	return nil
+}
+
+// CheckLenders refuses settings that give a partition a QOS that does not exist, which would limit nothing.
+func (s *State) CheckLenders(next *settings.Settings) error {
+	for _, p := range next.Partitions {
+		if p.QOS != "" && s.book().QOS.Get(p.QOS) == nil {
+			return invalid(badQOS, "partition %s names the QOS %.40q: `sacctmgr show qos` lists those that there are", p.Name, p.QOS)
+		}
 	}
 	return nil
 }

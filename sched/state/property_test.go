@@ -104,6 +104,11 @@ func TestRandomLives(t *testing.T) {
 			for _, action := range []api.Action{api.Release, api.Resume} {
 				s.commit(Command{User: root, Control: &api.JobControl{Action: action}})
 			}
+			for _, j := range s.queueNow() { // a rename can close a circle with a singleton, which a person would have to break
+				if slices.ContainsFunc(j.Depends, func(d api.Dependency) bool { return d.On.ID > j.Ref().ID }) {
+					s.update(root, j.Ref(), api.JobChange{Dependency: new("")})
+				}
+			}
 			s.advance(60*24*time.Hour, func() {})
 			s.now = s.now.Add(time.Hour)
 			s.commit(Command{})

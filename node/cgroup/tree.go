@@ -97,15 +97,19 @@ func (t *Tree) enable(c Controller) error {
 	return write(t.Dir, "cgroup.subtree_control", "+"+string(c))
 }
 
-// stepAside empties the tree's own group, if the agent is all that it holds.
+// stepAside empties the tree's own group, if the agent and its helpers are all that it holds.
 func (t *Tree) stepAside() error {
-	switch pids := proc.ReadPIDs(t.Dir + "/cgroup.procs"); {
-	case len(pids) == 0:
-		return nil
-	case len(pids) > 1 || pids[0] != os.Getpid():
+	pids := proc.ReadPIDs(t.Dir + "/cgroup.procs")
+	ours := append(proc.Descendants(os.Getpid()), os.Getpid())
+	if slices.ContainsFunc(pids, func(pid int) bool { return !slices.Contains(ours, pid) }) {
 		return fmt.Errorf("other processes share %s: start the agent in a cgroup of its own", t.Dir)
 	}
-	return moveTo(filepath.Join(t.Dir, agentLeaf), os.Getpid())
+	for _, pid := range pids {
+		if err := moveTo(filepath.Join(t.Dir, agentLeaf), pid); err != nil && !errors.Is(err, unix.ESRCH) {
+			return err
+		}
+	}
+	return nil
 }
 
 func moveTo(dir string, pid int) error {

@@ -68,12 +68,6 @@ func (j *job) giveUpOnStrays() {
 	j.update()
 }
 
-func (j *job) allSteps() []api.Step {
-	j.r.mu.Lock()
-	defer j.r.mu.Unlock()
-	return slices.Clone(j.steps)
-}
-
 // setStuck closes the node for as long as any job is stuck on it.
 func (r *Runner) setStuck(j *job, stuck bool) {
 	r.stuckMu.Lock()

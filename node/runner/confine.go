@@ -35,8 +35,16 @@ func (r *Runner) enforced() []cgroup.Controller {
 	})
 }
 
+// calledFor counts NVIDIA's cards even while their driver does not answer, or a job that started then could take any.
 func (r *Runner) calledFor(c cgroup.Controller) bool {
-	return (c != cgroup.CPUs || len(r.hardware.KernelCPUs) > 0) && (c != cgroup.Devices || len(realGPUs(r.hardware)) > 0)
+	switch {
+	case c == cgroup.CPUs:
+		return len(r.hardware.KernelCPUs) > 0
+	case c != cgroup.Devices || len(realGPUs(r.hardware)) > 0:
+		return true
+	}
+	_, found := cgroup.DeviceAt("/dev/nvidiactl")
+	return found && !r.hardware.Simulated
 }
 
 func realGPUs(h api.Hardware) []api.GPU {

@@ -82,9 +82,7 @@ func TestThisMachine(t *testing.T) {
 	}
 	site.Shell{T: t, Work: site.TempDir(t), Setup: ":"}.Run(privateDev + makeDevices)
 	root := withBurn(t, shuffled(t).Start("").Shell)
-	if said := root.Run("sitebox status"); !strings.Contains(said, "limits cores, memory, processes, gpus") {
-		t.Fatalf("the status is:\n%s", said)
-	}
+	root.Await("sitebox status | grep -o 'which limits.*'", "which limits cores, memory, processes, gpus.")
 	checkLimits(t, root, root.As("user1"))
 	t.Run("apptainer", func(t *testing.T) {
 		root.T = t

@@ -1,6 +1,8 @@
 package run
 
 import (
+	"slices"
+
 	"sitebox/internal/api"
 	"sitebox/internal/hostlist"
 )
@@ -22,4 +24,10 @@ func (cmd *command) announceLanding(job *api.Job) {
 	if without := nodes[api.NoDir]; len(without) > 0 {
 		cmd.infof("job %d is on %s, where there is no %s: tasks there start in /tmp", job.ID, hostlist.Fold(without), spec.WorkDir)
 	}
+}
+
+// isAway reports whether an interactive job has a node that does not see its directory, so that files written there would not be found.
+func isAway(job *api.Job) bool {
+	views := job.Spec.Sight.Views()
+	return job.Spec.Interactive && slices.ContainsFunc(job.Nodes(), func(node string) bool { return views[node] == api.OtherDir || views[node] == api.NoDir })
 }

@@ -79,6 +79,8 @@ func (h *remote) receive(streams *streams, events chan<- event) {
 			return
 		case m.InputTaken:
 			<-h.unfed
+		case m.File != "":
+			err = streams.writeFile(m.File, m.Stdout)
 		case m.Stdout != nil:
 			err = streams.write(streams.stdout, m.Stdout)
 		case m.Stderr != nil:

@@ -24,11 +24,14 @@ import (
 type streams struct {
 	stdin, stdout, stderr *os.File
 	writing               sync.Mutex // the two may be one pipe
+	// files are the tasks' own, by name, and guarded by writing. Keep adds to what they hold.
+	files map[string]*os.File
+	keep  bool
 }
 
 // openStreams works out where each stream leads, for the tasks and for this side.
 func (l *launch) openStreams() (*streams, error) {
-	s, t := &streams{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}, &l.tasks
+	s, t := &streams{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, files: map[string]*os.File{}, keep: l.appendOutput}, &l.tasks
 	if l.pty && !l.cmd.c.InTerminal {
 		l.cmd.c.Errorf("Not using a pseudo-terminal, disregarding --pty option")
 		l.pty = false
@@ -70,7 +73,7 @@ func (l *launch) route(option, mode string) (stream api.TaskStream, path string,
 	case notRank == nil:
 		return api.TaskStream{Ranks: ranges.Of(rank)}, "", nil
 	case jobenv.PerTask(mode):
-		return api.TaskStream{Pattern: mode}, "", nil
+		return api.TaskStream{Pattern: mode, ViaSrun: isAway(&l.job)}, "", nil
 	}
 	return api.TaskStream{Ranks: all}, jobenv.Expand(mode, &l.job, jobenv.Place{Step: l.layout.Step}), nil
 }
@@ -85,6 +88,18 @@ func (s *streams) write(to *os.File, data []byte) error {
 		}
 		data = data[n:]
 	}
+}
+
+func (s *streams) writeFile(name string, data []byte) (err error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.files[name] == nil {
+		if s.files[name], err = jobenv.CreateOutput(name, s.keep); err != nil {
+			return err
+		}
+	}
+	_, err = s.files[name].Write(data)
+	return err
 }
 
 // retry reports whether err means only that the file was not ready, and if so waits until it is.

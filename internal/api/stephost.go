@@ -26,6 +26,8 @@ type ToHost struct {
 type FromHost struct {
 	Stdout []byte `cbor:"1,keyasint,omitempty"`
 	Stderr []byte `cbor:"2,keyasint,omitempty"`
+	// File, if set, is where srun is to put Stdout: see TaskStream.ViaSrun.
+	File string `cbor:"70,keyasint,omitempty"`
 	// InputTaken makes room for one more piece.
 	InputTaken bool       `cbor:"3,keyasint,omitempty"`
 	Exits      []TaskExit `cbor:"4,keyasint,omitempty"`
@@ -78,6 +80,8 @@ type TaskStream struct {
 	Ranks ranges.Set `cbor:",omitempty"`
 	// Pattern names a file on the node for each task.
 	Pattern string `cbor:",omitempty"`
+	// ViaSrun puts the files of an output's Pattern on srun's machine instead.
+	ViaSrun bool `cbor:",omitempty"`
 }
 
 // Window is the size of a terminal.

@@ -43,9 +43,13 @@ func (s *streams) connectTerminal(t *task) error {
 	return nil
 }
 
-func (s *streams) path(t *task, pattern string) string {
+func (s *streams) name(t *task, pattern string) string {
 	h := s.host
-	return jobenv.Resolve(t.plan.Dir, jobenv.Expand(pattern, &h.Job, jobenv.Place{Step: h.Layout.Step, Task: t.rank, Node: h.Node, NodeID: h.index}))
+	return jobenv.Expand(pattern, &h.Job, jobenv.Place{Step: h.Layout.Step, Task: t.rank, Node: h.Node, NodeID: h.index})
+}
+
+func (s *streams) path(t *task, pattern string) string {
+	return jobenv.Resolve(t.plan.Dir, s.name(t, pattern))
 }
 
 func (s *streams) input(t *task) (theirs *os.File, err error) {
@@ -60,7 +64,9 @@ func (s *streams) input(t *task) (theirs *os.File, err error) {
 
 // output returns the task's end of a stream. A terminal is what makes the C library write each line at once.
 func (s *streams) output(t *task, stream api.TaskStream, send func([]byte), terminal bool) (*os.File, error) {
-	if stream.Pattern != "" {
+	if stream.ViaSrun {
+		send = s.host.senderTo(s.name(t, stream.Pattern))
+	} else if stream.Pattern != "" {
 		file, err := s.create(s.path(t, stream.Pattern))
 		if t.kept[file] = true; err != nil || !s.spec.Label && !terminal {
 			return file, err
@@ -102,6 +108,15 @@ func (s *streams) writerTo(file *os.File) func([]byte) {
 			failed = true
 			s.host.complain("%v", err)
 		}
+	}
+}
+
+// senderTo has srun make a file, and returns the way to write to it.
+func (h *host) senderTo(file string) func([]byte) {
+	h.link.Send(api.FromHost{File: file})
+	return func(data []byte) {
+		h.link.Room()
+		h.link.Send(api.FromHost{File: file, Stdout: data})
 	}
 }
 

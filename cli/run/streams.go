@@ -24,14 +24,17 @@ import (
 type streams struct {
 	stdin, stdout, stderr *os.File
 	writing               sync.Mutex // the two may be one pipe
-	// files are the tasks' own, by name, and guarded by writing. Keep adds to what they hold.
+	// files are the tasks' own, by name, and guarded by writing. It is nil unless srun writes them. Keep adds to what they hold.
 	files map[string]*os.File
 	keep  bool
 }
 
 // openStreams works out where each stream leads, for the tasks and for this side.
 func (l *launch) openStreams() (*streams, error) {
-	s, t := &streams{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, files: map[string]*os.File{}, keep: l.appendOutput}, &l.tasks
+	s, t := &streams{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, keep: l.appendOutput}, &l.tasks
+	if isAway(&l.job) && int(l.job.User.UID) == os.Getuid() { // a host is the job's user's, and must name no file for anyone else to write
+		s.files = map[string]*os.File{}
+	}
 	if l.pty && !l.cmd.c.InTerminal {
 		l.cmd.c.Errorf("Not using a pseudo-terminal, disregarding --pty option")
 		l.pty = false
@@ -43,9 +46,9 @@ func (l *launch) openStreams() (*streams, error) {
 	t.Append, t.Label, t.Unbuffered = l.appendOutput, l.label, l.unbuffered
 	var in, out, errs string
 	var failures [3]error
-	t.Stdin, in, failures[0] = l.route("--input", l.stdin)
-	t.Stdout, out, failures[1] = l.route("--output", l.stdout)
-	t.Stderr, errs, failures[2] = l.route("--error", cmp.Or(l.stderr, l.stdout))
+	t.Stdin, in, failures[0] = l.route("--input", l.stdin, false)
+	t.Stdout, out, failures[1] = l.route("--output", l.stdout, s.files != nil)
+	t.Stderr, errs, failures[2] = l.route("--error", cmp.Or(l.stderr, l.stdout), s.files != nil)
 	err := cmp.Or(failures[:]...)
 	if err == nil && in != "" {
 		s.stdin, err = os.Open(in)
@@ -60,7 +63,7 @@ func (l *launch) openStreams() (*streams, error) {
 }
 
 // route reads the value of -i, -o or -e. The path is that of a file on this side, if there is one.
-func (l *launch) route(option, mode string) (stream api.TaskStream, path string, err error) {
+func (l *launch) route(option, mode string, viaSrun bool) (stream api.TaskStream, path string, err error) {
 	all := ranges.Set{{First: 0, Last: l.layout.Tasks() - 1}}
 	rank, notRank := strconv.Atoi(mode)
 	switch {
@@ -73,7 +76,7 @@ func (l *launch) route(option, mode string) (stream api.TaskStream, path string,
 	case notRank == nil:
 		return api.TaskStream{Ranks: ranges.Of(rank)}, "", nil
 	case jobenv.PerTask(mode):
-		return api.TaskStream{Pattern: mode, ViaSrun: isAway(&l.job)}, "", nil
+		return api.TaskStream{Pattern: mode, ViaSrun: viaSrun}, "", nil
 	}
 	return api.TaskStream{Ranks: all}, jobenv.Expand(mode, &l.job, jobenv.Place{Step: l.layout.Step}), nil
 }
@@ -93,6 +96,9 @@ func (s *streams) write(to *os.File, data []byte) error {
 func (s *streams) writeFile(name string, data []byte) (err error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	if s.files == nil {
+		return fmt.Errorf("a node asked srun to write to %.100q", name)
+	}
 	if s.files[name] == nil {
 		if s.files[name], err = jobenv.CreateOutput(name, s.keep); err != nil {
 			return err

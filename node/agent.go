@@ -127,7 +127,6 @@ func (a *agent) serve(stop context.Context) (err error) {
 	defer func() { err = errors.Join(err, a.seat.Close()) }()
 	cluster := &wire.Mux{}
 	a.seat.Handle(cluster)
-	api.Read.Handle(cluster, a.readings)
 	a.router = &sched.Router{Seat: a.seat, Local: cluster, Trouble: a.trouble}
 	if a.carriage, err = a.openCarriage(a.router); err != nil {
 		return err

@@ -4,11 +4,9 @@
 package conformance
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -25,15 +23,13 @@ const (
 	caseLimit = 200 * time.Second
 )
 
-var unmetToo = flag.Bool("unmet", false, "run the cases in unmet.txt too")
-
 func TestMain(m *testing.M) { site.Main(m) }
 
 func TestCases(t *testing.T) {
 	site.NeedUsers(t)
 	site.Need(t, "tcsh", "zsh", "python3", "expect", "script", "setpriv", "ssh", "mpicc.openmpi", "mpicc.mpich")
 	names := make(chan string, 1000)
-	for _, name := range cases(t) {
+	for _, name := range cases() {
 		names <- name
 	}
 	close(names)
@@ -50,26 +46,10 @@ func TestCases(t *testing.T) {
 	}
 }
 
-// cases lists what must pass: every case but those in unmet.txt.
-func cases(t *testing.T) (names []string) {
+func cases() (names []string) {
 	scripts, _ := filepath.Glob("testdata/*/*.sh")
 	for _, path := range scripts {
 		names = append(names, strings.TrimSuffix(strings.TrimPrefix(path, "testdata/"), ".sh"))
-	}
-	list, err := os.ReadFile("unmet.txt")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for line := range strings.Lines(string(list)) {
-		pattern, _, _ := strings.Cut(line, "#")
-		if pattern = strings.TrimSpace(pattern); pattern == "" || *unmetToo {
-			continue
-		}
-		before := len(names)
-		names = slices.DeleteFunc(names, func(name string) bool { matched, _ := filepath.Match(pattern, name); return matched })
-		if len(names) == before {
-			t.Errorf("unmet.txt names %s, which is no case", pattern)
-		}
 	}
 	return names
 }

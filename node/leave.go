@@ -76,6 +76,11 @@ func (v Verbs) leave(h home.Home, d departure) error {
 	membership, _ := home.MembershipFile.Read(h) // the agent says what is wrong with it
 	charter, _ := home.CharterFile.Read(h)
 	name := membership.Identity.Name
+	if !d.force {
+		if err := checkDelivered(h, name); err != nil {
+			return err
+		}
+	}
 	switch err := v.resign(h, api.Removal{Node: name, Jobs: d.jobs || d.force, Willing: true}); {
 	case err == nil:
 		fmt.Printf("%s is no longer a member of the cluster.\n", name)

@@ -152,6 +152,9 @@ func setPartition(site *api.SiteInfo, i int, ps pairs) error {
 	if err := u.keys().apply(ps); err != nil {
 		return err
 	}
+	if u.Nodes == "" && len(u.Features) > 0 && len(all[i].Features) == 0 {
+		u.Nodes = settings.AllNodes
+	}
 	for other := range all {
 		all[other].Default = all[other].Default && !u.Default
 	}

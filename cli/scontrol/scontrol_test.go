@@ -150,3 +150,15 @@ func TestScriptIsExactExceptOnATerminal(t *testing.T) {
 		scontrol.Prints(t, site, map[string]string{"write batch_script 7 -": want})
 	}
 }
+
+func TestCreatePartition(t *testing.T) {
+	site := clitest.Sample()
+	got := scontrol.Run(site, clitest.Words("create PartitionName=own Features=intel AllowAccounts=lab Priority=5 PreemptMode=CANCEL GraceTime=90 QOS=q")...)
+	want := settings.Partition{
+		Name: "own", State: settings.Up, Nodes: settings.AllNodes, Features: []string{"intel"}, AllowAccounts: []string{"lab"}, QOS: "q",
+		PriorityTier: new(5), PriorityFactor: new(5), PreemptMode: settings.PreemptCancel, GraceTime: settings.Span(90 * time.Second),
+	}
+	if sent := clitest.Sent(t, site, api.Configure); len(sent) != 1 || !reflect.DeepEqual(*sent[0].Settings.Partition("own"), want) {
+		t.Errorf("got %+v, having sent %+v", got, sent)
+	}
+}

@@ -81,7 +81,7 @@ func (t *teller) forecast(e *api.Explanation) {
 	case e.Where == nil:
 		t.sayf("It can start at %s, in %s.", t.at(e.Start), in)
 	case e.Start.Unix()-e.Now.Unix() > distant:
-		t.sayf("It should start on %s when the jobs before it end, but they have no time limit, so nobody can say when.", hostlist.Fold(e.Where))
+		t.sayf("It should start on %s, but nobody can say when: the jobs or reservations in its way have no end in sight.", hostlist.Fold(e.Where))
 	default:
 		t.sayf("It should start on %s by %s, in %s: sooner if jobs end before their limits, later if others overtake it.",
 			hostlist.Fold(e.Where), t.at(e.Start), in)

@@ -32,7 +32,10 @@ func (s *State) busySite(responding func(node string) bool) *plan.Site {
 	site.Bars = s.withSight(site.Bars, responding)
 	site.Running = make([]plan.Holding, 0, len(s.running))
 	for _, r := range s.running {
-		h := plan.Holding{Job: &r.Job, Shares: r.Shares, Licenses: r.licenses()}
+		h := plan.Holding{Job: &r.Job, Shares: r.Shares}
+		if len(s.licenses) > 0 {
+			h.Licenses = r.licenses()
+		}
 		if r.active() {
 			h.Until = plan.End(r.Started.Add(r.SuspendedFor), r.TimeLimit)
 		}

@@ -59,6 +59,7 @@ func (l *leader) configure(_ context.Context, req wire.Request, c *api.Configura
 		return none, wire.Errorf(wire.Invalid, "%v", err)
 	}
 	l.read(func(s *state.State) {
+		err = s.CheckLenders(&c.Settings)
 		for _, name := range c.Settings.PinnedVoters {
 			if peer, ok := s.Peer(name); !ok || peer.SubmitOnly {
 				err = wire.Errorf(wire.Invalid, "pinned_voters names %s, which is not a node that runs jobs", name)

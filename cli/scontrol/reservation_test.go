@@ -47,7 +47,7 @@ func TestCreateReservation(t *testing.T) {
 	scontrol.Refuses(t, clitest.Sample(), map[string]string{
 		common: "must be specified", common + "Nodes=n99": "there is no node n99", common + "NodeCnt=0": "Invalid NodeCnt",
 		common + "Nodes=n1 Flags=magnetic": "MAGNETIC is not supported", common + "Nodes=n1 EndTime=tomorrow": "not both",
-		common + "Nodes=n1 Users=no-such-user": "no user no-such-user", common + "TRES=mem=4G": "memory comes with the cores",
+		common + "Nodes=n1 Users=no-such-user": "Error creating the reservation: Invalid user id", common + "TRES=mem=4G": "memory comes with the cores",
 		common + "Nodes=n1 Duration=0": "more than 0", "update ReservationName=none Duration=5": "Requested reservation is invalid",
 	})
 }

@@ -37,11 +37,8 @@ func (u *reservationUpdate) keys() keys {
 		{"StartTime", "when it first begins, as --begin; one that recurs keeps to this time zone's clocks", u.setStart},
 		{"EndTime", "when it ends", getopt.Parsed(&u.end, u.parseTime)},
 		{"Duration", "how long it lasts, as --time, or UNLIMITED for a year; += and -= adjust it", u.setDuration},
-		{"Users", "who may use it or, each after a minus, who may not; += and -= adjust it", u.setUsers},
-		{"Accounts", "the same for accounts; with both, a job must suit both", func(value string) error {
-			u.Accounts = adjust(u.Accounts, value)
-			return nil
-		}},
+		{"Users", "who may use it or, each after a minus, who may not; += and -= adjust it", adjusted(&u.Users)},
+		{"Accounts", "the same for accounts; with both, a job must suit both", adjusted(&u.Accounts)},
 		{"Nodes", "a host list, or ALL; += and -= adjust it", u.setNodes},
 		{"NodeCnt,NodeCount", "how many nodes to pick", u.setNodeCount},
 		{"CoreCnt,CoreCount", "so many cores in all, in place of whole nodes; or a count for each of Nodes", u.setCores},
@@ -58,7 +55,11 @@ func (u *reservationUpdate) keys() keys {
 }
 
 func (u *reservationUpdate) apply(ps pairs) error {
+	users := u.Users
 	if err := u.keys().apply(ps); err != nil {
+		return err
+	}
+	if err := u.checkUsers(users); err != nil {
 		return err
 	}
 	e := &u.Extent
@@ -131,6 +132,13 @@ func (u *reservationUpdate) setDuration(text string) error {
 	return err
 }
 
+func adjusted(names *[]string) getopt.Setter {
+	return func(value string) error {
+		*names = adjust(*names, value)
+		return nil
+	}
+}
+
 // adjust returns a list of names as a value leaves it. A sign holds for the names that follow it.
 // Taking a name from a list that is empty, or that already says who may not, bars that name.
 func adjust(names []string, value string) []string {
@@ -155,9 +163,8 @@ func adjust(names []string, value string) []string {
 	return names
 }
 
-func (u *reservationUpdate) setUsers(value string) error {
-	before := u.Users
-	u.Users = adjust(u.Users, value)
+// checkUsers refuses a name that was not on the list before, and that this machine does not know.
+func (u *reservationUpdate) checkUsers(before []string) error {
 	for _, name := range u.Users {
 		if plain := strings.TrimPrefix(name, "-"); !slices.Contains(before, name) {
 			if _, err := user.Lookup(plain); err != nil {

@@ -67,6 +67,7 @@ func TestJobsGoWhereTheirDirectoryAndAccountAre(t *testing.T) {
 			}
 		}
 		home.Expect("srun -w ash pwd", home.Work)
+		home.Expect("srun -Q -N3 -o out.%N -e err.%N hostname 2>/dev/null; cat out.*; ls err.* | wc -l", "ash\nbirch\ncedar\n3")
 	})
 
 	t.Run("a mount that goes and comes", func(t *testing.T) {

@@ -109,8 +109,11 @@ func TestStaging(t *testing.T) {
 		finish(home, dropped, "COMPLETED")
 		home.Run("grep 'kept on birch' out")
 		birch.KillAgent()
+		birch.Run("cd $SITEBOX_DIR/scratch/stage/jobs; mkdir 999; echo stray >999/result") // as if from an earlier cluster
 		birch.StartAgent()
+		birch.Expect("cat $SITEBOX_DIR/scratch/stage/unclaimed-999-*/result", "stray")
 		home.Await("sitebox stage "+kept+" | grep -c 'results .*birch:/srv.*one/result.*permission denied'", "1")
+		birch.Refuse("sitebox leave", "results of job "+kept, "--force")
 		ash.Host.AddUser("bob", 3001)
 		ash.Login("bob").Expect("sitebox stage", "No files are on their way.")
 		ash.Login("bob").Refuse("sitebox stage --drop "+dropped, "nothing of job")
@@ -157,8 +160,12 @@ func largeTree(t *testing.T, ash, birch *lab.Machine) {
 	if testing.Short() {
 		size = "300M"
 	}
-	home := project(t, ash, "large")
-	home.Run(`mkdir tree; cd tree; head -c 1000003 /dev/urandom >block; while cat block; do :; done 2>/dev/null | head -c ` + size + ` >big
+	home, node := project(t, ash, "large"), birch.Shell
+	home.Wrap, node.Wrap, node.T = within(ash, "8m"), within(birch, "8m"), t
+	until := func(shell site.Shell, condition string) {
+		shell.Run("until " + condition + "; do sleep 0.1; done 2>/dev/null")
+	}
+	home.Run(`mkdir tree; cd tree; head -c 30000001 /dev/urandom >block; while cat block; do :; done 2>/dev/null | head -c ` + size + ` >big
 		for d in $(seq 100); do mkdir $d; (cd $d; for f in $(seq 100); do echo $d $f >$f; done); done
 		touch -- $'new\nline' $'\xff\xfe' -rf ' spaced ' 'a\b' '*' "it's" ünï $(printf 'x%.0s' $(seq 255))
 		ln -s 1/1 near; ln -s /etc/passwd far; ln -s nothing dangling; ln -s . loop; ln 2/2 hard; mkdir -m 500 empty; chmod 751 block`)
@@ -166,27 +173,27 @@ func largeTree(t *testing.T, ash, birch *lab.Machine) {
 	want := home.Run("cd tree; " + digest)
 
 	// The sbatch has a terminal, on which it shows the progress.
-	submit := home.Command("script -qefc 'sbatch --stage -w birch -o ../large.out /srv/job' /tmp/shown")
+	shown := site.TempDir(t) + "/shown"
+	submit := home.Command("script -qefc 'sbatch --stage -w birch -o ../large.out /srv/job' " + shown)
 	if err := submit.Start(); err != nil {
 		t.Fatal(err)
 	}
-	midway := "find %s -name '.sitebox-part-*' -size +100M 2>/dev/null | wc -l"
-	birch.Await(fmt.Sprintf(midway, "$SITEBOX_DIR/scratch/stage/jobs/*/large/tree -maxdepth 1"), "1")
+	const midway = "find %s -maxdepth 1 -name '.sitebox-part-*' -size +50M | grep -q ."
+	until(node, fmt.Sprintf(midway, "$SITEBOX_DIR/scratch/stage/jobs/*/large/tree")+" && grep -q 'copying to birch: [0-9]*% of' "+shown)
 	birch.KillAgent()
 	birch.StartAgent()
-	home.Await("grep -c 'copying to birch: [0-9]*% of' /tmp/shown", "1")
-	home.Await("cat ../large.out", want)
+	until(home, "test -s ../large.out")
+	home.Expect("cat ../large.out", want)
 	if err := submit.Wait(); err != nil {
 		t.Errorf("sbatch: %v", err)
 	}
-	home.Run("chmod -R u+w tree; rm -r tree")
-	home.Await(fmt.Sprintf(midway, "back -maxdepth 1"), "1")
+	until(home, fmt.Sprintf(midway, "back"))
 	checkMemory(t, ash, birch)
 	ash.KillAgent()
 	ash.StartAgent()
-	home.Await("squeue -h; sitebox stage", "No files are on their way.")
+	until(home, `[ "$(squeue -h; sitebox stage)" = "No files are on their way." ]`)
 	checkMemory(t, ash, birch)
-	home.Expect("ls -A; cd back; "+digest, "back\n"+want)
+	home.Expect("ls -A; cd back; "+digest, "back\ntree\n"+want)
 }
 
 // checkMemory looks at the most that the machines' agents and deputies have held.

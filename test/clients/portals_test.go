@@ -149,6 +149,6 @@ func accountChecks(sh shell) {
 	sh.Expect("sshare -U --format Account%256 --noheader"+lines, "a-rather-long-account-name root speed1")
 	sh.match("sacctmgr -nP show users withassoc format=account,qos where user="+me+" cluster=classroom", `(?:[\w-]+\|normal\n?){3,}`)
 	sh.Expect("sacctmgr -nP show users withassoc format=account,qos where user="+me+" cluster=other", "")
-	sh.Expect("sacctmgr -nP list user newcomer", "newcomer|root")
+	sh.Expect("sacctmgr -nP list user newcomer", "newcomer|root|None")
 	sh.match("sshare -nP -A speed1 -o RawUsage", `[1-9]\d*`)
 }

@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -104,7 +105,7 @@ func (a *Area) discard(path string) {
 	if err := unix.Rmdir(path); err == nil || errors.Is(err, unix.ENOENT) {
 		return
 	}
-	if os.Geteuid() != 0 {
+	if info, err := os.Lstat(path); err == nil && info.IsDir() && os.Geteuid() != 0 {
 		_ = os.Chmod(path, 0o700) // to move a directory is to write in it
 	}
 	if err := os.Rename(path, filepath.Join(a.trash, filepath.Base(path)+"-"+rand.Text())); err != nil {
@@ -149,7 +150,7 @@ func (a *Area) Empty(ctx context.Context) {
 			continue
 		}
 		remove := removeAsOwner
-		if entry.Type() == fs.ModeSymlink {
+		if entry.Type() == fs.ModeSymlink && strings.Contains(entry.Name(), shmSuffix+"-") { // any other link is a job's
 			remove = removeShm
 		}
 		if err := remove(ctx, path); err != nil && ctx.Err() == nil {

@@ -69,6 +69,23 @@ func TestAwkwardFilesAreRemovedAndLinksAreNotFollowed(t *testing.T) {
 	expectFiles(t, area.Path("1/precious"), 1)
 }
 
+// A job of the agent's own user can put a link in the place of its whole directory.
+func TestALinkInPlaceOfTheDirectoryIsNotFollowed(t *testing.T) {
+	for _, mode := range []os.FileMode{0o700, 0o755} {
+		area, elsewhere := open(t, t.TempDir(), ""), t.TempDir()
+		must(t, os.MkdirAll(elsewhere+"/shm/precious", 0o755))
+		must(t, os.Chmod(elsewhere, mode))
+		must(t, os.Symlink(elsewhere, area.Path("1")))
+		area.Discard("1")
+		area.Empty(t.Context())
+		expectFiles(t, area.trash+"/*", 0)
+		expectFiles(t, elsewhere+"/shm/precious", 1)
+		if info, err := os.Stat(elsewhere); err != nil || info.Mode().Perm() != mode {
+			t.Errorf("the link's target had mode %v, and is now %v, %v", mode, info, err)
+		}
+	}
+}
+
 func TestLeftoversOfACrashAreRemoved(t *testing.T) {
 	root := t.TempDir()
 	first := open(t, root, "")

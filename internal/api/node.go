@@ -57,6 +57,8 @@ type GPU struct {
 	// Number is how CUDA (in PCI order) or ROCm counts its card, in a process that can open them all. It can differ from
 	// the GPU's index in Hardware, which stays as it is while jobs hold GPUs, though another card may have gone.
 	Number int `cbor:",omitempty"`
+	// Unsure means that Number gives only the order: another card does not answer, and CUDA may or may not count that one.
+	Unsure bool `cbor:",omitempty"`
 	// Vendor is AMD, or empty for NVIDIA.
 	Vendor string `cbor:",omitempty"`
 	// PCI is its address on the bus, and Near lists the CPUs that are closest to it, unless all are as close.

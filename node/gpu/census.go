@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"sitebox/internal/api"
+	"sitebox/internal/ranges"
 )
 
 // census is the node's jobs at one look. It is taken after the drivers have listed
@@ -20,6 +21,16 @@ type census struct {
 
 func (c *census) holding(index int) []Tenant {
 	return slices.DeleteFunc(slices.Clone(c.tenants), func(t Tenant) bool { return !t.Share.GPUs.Has(index) })
+}
+
+// unsettled returns the GPUs of the jobs whose processes are not known, as just after the agent has started.
+func (c *census) unsettled() (gpus ranges.Set) {
+	for _, t := range c.tenants {
+		if len(t.Share.GPUs) > 0 && len(t.PIDs()) == 0 {
+			gpus = gpus.Union(t.Share.GPUs)
+		}
+	}
+	return gpus
 }
 
 // jobOf returns zero for a process that is in no job.

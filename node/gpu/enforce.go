@@ -53,13 +53,13 @@ const strayGrace = 10 * time.Second
 // strays are the processes that compute outside jobs, and when each was told to end: zero for one that has been seen only once.
 type strays map[proc.ID]time.Time
 
-// end ends those that are seen for the second time, and returns those that are there now.
-func (s strays) end(v *View, kept ranges.Set, now time.Time, log *slog.Logger) strays {
+// end ends those that are seen for the second time, except on some GPUs, and returns those that are there now.
+func (s strays) end(v *View, spared ranges.Set, now time.Time, log *slog.Logger) strays {
 	present := strays{}
 	for index, reading := range v.Readings {
 		for _, p := range reading.Processes {
 			id, alive := proc.Identify(p.PID)
-			if _, done := present[id]; done || !alive || p.Job != 0 || p.Display || kept.Has(index) {
+			if _, done := present[id]; done || !alive || p.Job != 0 || p.Display || spared.Has(index) {
 				continue
 			}
 			told, seen := s[id]

@@ -21,6 +21,8 @@ type Slot struct {
 	Accident string `cbor:",omitempty"`
 	// Seen means that it has answered since then, and so is missed if it goes.
 	Seen bool `cbor:",omitempty"`
+	// Abandoned means that it is not waited for, though its driver is down.
+	Abandoned bool `cbor:",omitempty"`
 }
 
 // vendors gives the order of the makers' cards in a ledger.
@@ -31,6 +33,14 @@ func (l *Ledger) forgive() {
 	l.Slots = slices.Clone(l.Slots)
 	for i := range l.Slots {
 		l.Slots[i].Accident, l.Slots[i].Seen = "", false
+	}
+}
+
+// abandon gives up the cards whose driver is not there at all, as when the last of them has been taken out.
+func (l *Ledger) abandon(reports map[string]driver.Report) {
+	l.Slots = slices.Clone(l.Slots)
+	for i, slot := range l.Slots {
+		l.Slots[i].Abandoned = reports[slot.GPU.Vendor].Absent
 	}
 }
 
@@ -51,7 +61,7 @@ func (l *Ledger) refresh(reports map[string]driver.Report) {
 	for i := range l.Slots {
 		slot := &l.Slots[i]
 		if card := cardOf(reports, slot.GPU); card != nil {
-			if slot.GPU, slot.Seen = card.GPU, true; slot.Accident == "" {
+			if slot.GPU, slot.Seen, slot.Abandoned = card.GPU, true, false; slot.Accident == "" {
 				slot.Accident = card.Accident
 			}
 		}
@@ -71,7 +81,7 @@ func (l *Ledger) ideal(reports map[string]driver.Report) (slots []Slot) {
 	}
 	for i, old := range l.Slots {
 		report := reports[old.GPU.Vendor]
-		if cardOf(reports, old.GPU) == nil && (old.Seen || report.Down) && !recut(report, old.GPU) {
+		if cardOf(reports, old.GPU) == nil && (old.Seen || report.Down && !old.Abandoned) && !recut(report, old.GPU) {
 			slots = slices.Insert(slots, min(i, len(slots)), old)
 		}
 	}

@@ -185,7 +185,7 @@ func (w *Watch) take(reports map[string]driver.Report, now time.Time) time.Durat
 	w.publish(v)
 	w.enforceShares(v, jobs)
 	if w.cfg.EndStrays {
-		w.strays = w.strays.end(v, w.cfg.Kept, now, w.cfg.Log)
+		w.strays = w.strays.end(v, w.cfg.Kept.Union(jobs.unsettled()), now, w.cfg.Log)
 	}
 	switch {
 	case slices.ContainsFunc(jobs.tenants, func(t Tenant) bool { return t.Share.GPUMemory > 0 }):
@@ -204,6 +204,7 @@ func (w *Watch) take(reports map[string]driver.Report, now time.Time) time.Durat
 func (w *Watch) record(reports map[string]driver.Report, held bool, now time.Time) (open int) {
 	if w.pardoned.Swap(false) {
 		w.ledger.forgive()
+		w.ledger.abandon(reports)
 	}
 	w.ledger.refresh(reports)
 	ideal := w.ledger.ideal(reports)

@@ -5,8 +5,10 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -93,6 +95,29 @@ func TestPlaces(t *testing.T) {
 	expect(driver.Report{Down: true, Absent: true, Trouble: "not loaded"}, "ABCD")
 	expect(cards("abd"), "abCD")
 	expect(cards("abd"), "abd")
+
+	removed := driver.Report{Down: true, Absent: true, Trouble: "not loaded"}
+	expect(removed, "ABD")
+	r.pardoned.Store(true)
+	expect(removed, "ABD")
+	expect(removed, "")
+}
+
+func TestAJobThatIsBeingTakenUpIsNoStray(t *testing.T) {
+	sleep := exec.Command("sleep", "600")
+	if err := sleep.Start(); err != nil {
+		t.Fatal(err)
+	}
+	r, report := newRig(), cards("a")
+	r.cfg.EndStrays, r.tenants = true, holding(0)
+	report.Cards[0].Reading.Processes = []api.GPUProcess{{PID: sleep.Process.Pid}}
+	for range 5 {
+		r.look(report)
+	}
+	_ = sleep.Process.Signal(syscall.SIGUSR1) // the first fatal signal is the one that it dies of
+	if err := sleep.Wait(); sleep.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGUSR1 {
+		t.Errorf("it ended with %v", err)
+	}
 }
 
 // A job may have been given any GPU that the last view had in service, and only then be listed.

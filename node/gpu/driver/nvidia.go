@@ -57,7 +57,7 @@ func (n *nvidia) look() Report {
 	})
 	for number, cards := range boards {
 		for _, card := range cards {
-			card.GPU.Number = number
+			card.GPU.Number, card.GPU.Unsure = number, report.Trouble != ""
 			report.Cards = append(report.Cards, card)
 		}
 	}

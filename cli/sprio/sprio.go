@@ -151,7 +151,7 @@ func fields(weights settings.Priority) table.Fields[row] {
 		table.New("%c", "CLUSTER", "the cluster's name", func(r row) string { return r.Cluster }),
 		table.Number("%N", "NICE", "its --nice", func(r row) int { return r.Spec.Nice }),
 		table.Number("%Y", "PRIORITY", "its priority", priority),
-		table.New("%y", "PRIORITY", "that from 0 to 1", func(r row) string { return fraction(r.Priority, math.MaxUint32) + "0" }).By(priority),
+		table.New("%y", "PRIORITY", "that from 0 to 1", func(r row) string { return fmt.Sprintf("%.8f", float64(r.Priority)/math.MaxUint32) }).By(priority),
 		table.Number("%S", "SITE", "what every job starts from, unless its priority was set", func(r row) int { return r.Priority - r.points.Sum() + r.Spec.Nice }),
 		table.Fixed[row]("%B", "ASSOC", "0"), table.Fixed[row]("%b", "ASSOC", "0.0000000"),
 		table.Fixed[row]("%J", "JOBSIZE", "0"), table.Fixed[row]("%j", "JOBSIZE", "0.0000000"),

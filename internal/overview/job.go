@@ -84,11 +84,11 @@ type Trace struct {
 }
 
 // Size puts what the job holds, or asks for, in words.
-func (j Job) Size() string {
-	if j.Share > 0 {
-		return Memory(float64(j.Share)) + " of a GPU, " + Size(0, "", j.CPUs, j.Memory)
+func (job Job) Size() string {
+	if job.Share > 0 {
+		return Memory(float64(job.Share)) + " of a GPU, " + Size(0, "", job.CPUs, job.Memory)
 	}
-	return Size(j.GPUs, j.GPUType, j.CPUs, j.Memory)
+	return Size(job.GPUs, job.GPUType, job.CPUs, job.Memory)
 }
 
 // QueueOf converts the scheduler's answer, and adds what the nodes have measured.

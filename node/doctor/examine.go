@@ -73,7 +73,7 @@ func (r *recent[T]) get(ctx context.Context, about string, afresh bool, measure 
 	for {
 		r.mu.Lock()
 		value, age := r.value, time.Since(r.began)
-		good := r.about == about && age < expired && !(afresh && r.began.Before(asked))
+		good := r.about == about && age < expired && (!afresh || !r.began.Before(asked))
 		if r.done == nil && (!good || age > stale) {
 			r.done = make(chan struct{})
 			go r.run(about, measure)

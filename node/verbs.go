@@ -136,7 +136,7 @@ func (v Verbs) bringUp(ctx context.Context, h home.Home) error {
 		return err
 	}
 	if err := v.install(h); err != nil {
-		return fmt.Errorf("%w\nThe node is set up all the same: `sitebox start` starts its agent", err)
+		return fmt.Errorf("%w\nThe node is set up all the same: `sitebox restart` installs the rest, and starts its agent", err)
 	}
 	say(service.Advice(h, v.Commands))
 	if err := service.Start(h); err != nil {

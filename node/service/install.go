@@ -75,7 +75,8 @@ func Install(h home.Home, commands []string, loginHooks map[string][]byte) ([]st
 	if err != nil || !haveSystemd() {
 		return c, err
 	}
-	if changed, err := c.write("Installed %s, so that the agent starts with the machine.", units(binary)); err != nil || !changed {
+	changed, err := c.write("Installed %s, so that the agent starts with the machine.", units(binary))
+	if _, notEnabled := os.Lstat(unitDir + "multi-user.target.wants/" + unitName); err != nil || !changed && notEnabled == nil {
 		return c, err
 	}
 	return c, errors.Join(systemctl("daemon-reload"), systemctl("enable", unitName), systemctl("enable", sleepUnitName))

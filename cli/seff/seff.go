@@ -37,7 +37,7 @@ func Run(c *console.Console, args []string) error {
 	}
 	var targets view.Targets
 	if err := targets.Add(strings.Join(operands, ",")); err != nil {
-		return fmt.Errorf("%q is not the id of a job, such as 12 or 12_3", err)
+		return fmt.Errorf("%q is not the id of a job, such as 12 or 12_3", err.Error())
 	} else if len(targets) == 0 {
 		return errors.New("name a job, as in `seff 12`: sacct lists yours")
 	}

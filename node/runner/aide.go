@@ -42,7 +42,7 @@ type Setting struct {
 	TmpDir string
 }
 
-// ErrUnfit, in an error from Before, means that the job should be tried on another node. The aide keeps it off this one.
+// ErrUnfit in an error from Before means that the job should be tried on another node. The aide keeps it off this one.
 var ErrUnfit = errors.New("the node is unfit")
 
 // An Aide has work to do around each job, on each of its nodes. Either function may be nil. Both may

@@ -94,7 +94,7 @@ func (j *job) setUp(cluster string) (err error) {
 
 func (j *job) localVariables(cluster string) jobenv.Local {
 	gpus := j.gpusOf(j.Share.GPUs)
-	v := jobenv.Variables(slices.Concat(jobenv.Allocation(&j.Job, cluster), jobenv.OnNode(j.Share), gpus.Variables(j.Share.GPUs)))
+	v := slices.Concat(gpus.Variables(j.Share.GPUs), jobenv.Allocation(&j.Job, cluster), jobenv.OnNode(j.Share))
 	v.Add(j.Account.UID, "SLURM_JOB_UID")
 	v.Add(j.Account.GID, "SLURM_JOB_GID")
 	v.Add(j.r.cfg.Dir, sitedir.Variable)

@@ -75,7 +75,8 @@ func (j *job) live(launch *api.Launch) {
 	if launch != nil && j.End == nil {
 		j.begin(launch)
 	}
-	if j.End == nil {
+	switch {
+	case j.End == nil:
 		j.resume()
 		if j.first {
 			defer j.foreman.Close(false)
@@ -84,9 +85,9 @@ func (j *job) live(launch *api.Launch) {
 			j.saveGauge()
 			return
 		}
-	} else if j.Stuck {
+	case j.Stuck:
 		j.reportSteps(j.LastSteps...)
-	} else if j.r.ctx.Err() != nil || !j.clearAway(units.Unlimited) {
+	case j.r.ctx.Err() != nil || !j.clearAway(units.Unlimited):
 		return
 	}
 	if j.Stuck && !j.outlast() || !j.seeOff() {

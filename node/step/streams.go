@@ -64,15 +64,16 @@ func (s *streams) input(t *task) (theirs *os.File, err error) {
 
 // output returns the task's end of a stream. A terminal is what makes the C library write each line at once.
 func (s *streams) output(t *task, stream api.TaskStream, send func([]byte), terminal bool) (*os.File, error) {
-	if stream.ViaSrun {
+	switch {
+	case stream.ViaSrun:
 		send = s.host.senderTo(s.name(t, stream.Pattern))
-	} else if stream.Pattern != "" {
+	case stream.Pattern != "":
 		file, err := s.create(s.path(t, stream.Pattern))
 		if t.kept[file] = true; err != nil || !s.spec.Label && !terminal {
 			return file, err
 		}
 		send = s.writerTo(file)
-	} else if !stream.Ranks.Has(t.rank) {
+	case !stream.Ranks.Has(t.rank):
 		return nil, nil
 	}
 	open := os.Pipe

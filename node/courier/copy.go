@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,6 +31,8 @@ type copyRecord struct {
 	// Ready means that all has arrived. Holders names the jobs that are using it.
 	Ready   bool
 	Holders []string
+	// Runs has the attempt of each of those, and of each that has left results which are not yet home.
+	Runs map[string]api.Attempt
 	// Owed counts the jobs that have left it, and Delivered those whose results are home.
 	Owed, Delivered int
 	// Notes are still to be added to the file Report, at home.
@@ -75,8 +78,10 @@ func (s *stagedCopy) place() stage.Copy {
 	if name == "/" || strings.HasPrefix(name, ".") {
 		name = "files"
 	}
-	return stage.Copy{Dir: filepath.Join(top, name), Ledger: filepath.Join(top, ledgerName)}
+	return stage.Copy{Dir: filepath.Join(top, name), Ledger: filepath.Join(top, ledgerName), Strays: "above." + s.tag()}
 }
+
+func (s *stagedCopy) tag() string { return fmt.Sprintf("job-%s-%s", s.Name, s.c.Node) }
 
 // hold returns a job's copy, which may yet have to be filled.
 func (c *Courier) hold(g runner.Guest) (*stagedCopy, error) {
@@ -95,6 +100,10 @@ func (c *Courier) hold(g runner.Guest) (*stagedCopy, error) {
 	if !slices.Contains(s.Holders, g.Name) {
 		s.Holders = append(slices.Clone(s.Holders), g.Name)
 	}
+	if s.Runs == nil {
+		s.Runs = map[string]api.Attempt{}
+	}
+	s.Runs[g.Name] = g.Job.Attempt()
 	return s, s.save()
 }
 
@@ -217,8 +226,13 @@ func (s *stagedCopy) run() {
 // deliver sends the results home, and then the notes.
 func (s *stagedCopy) deliver(owed int) error {
 	c := s.c
+	c.mu.Lock()
+	left := maps.Clone(s.Runs)
+	maps.DeleteFunc(left, func(name string, _ api.Attempt) bool { return slices.Contains(s.Holders, name) })
+	c.mu.Unlock()
 	notes, err := s.exchange(s.ctx, stage.Return, func(ctx context.Context) (*wire.Conn, error) {
-		return stage.Accept.Open(ctx, c.far(s.To), stage.Homecoming{Dir: s.To.Dir, Tag: fmt.Sprintf("job-%s-%s", s.Name, c.Node)})
+		aside := s.isOvertaken(ctx, slices.Collect(maps.Values(left)))
+		return stage.Accept.Open(ctx, c.far(s.To), stage.Homecoming{Dir: s.To.Dir, Tag: s.tag(), Aside: aside})
 	})
 	c.mu.Lock()
 	if stuck(err) && !stuck(s.trouble) {
@@ -233,6 +247,9 @@ func (s *stagedCopy) deliver(owed int) error {
 	defer c.mu.Unlock()
 	if s.trouble, s.tried, s.Notes = err, owed, notes; err == nil {
 		s.Delivered = owed
+		for name := range left {
+			delete(s.Runs, name)
+		}
 	}
 	s.update()
 	c.changed.Changed()

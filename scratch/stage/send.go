@@ -12,8 +12,15 @@ import (
 	"sitebox/internal/wire"
 )
 
+// opener opens the file of an entry, and returns its size.
+type opener func(name string) (*os.File, int64, error)
+
+func openerOf(root *os.Root) opener {
+	return func(name string) (*os.File, int64, error) { return openFile(root, name) }
+}
+
 // send is the sender's side of an exchange. It returns a receipt for each entry.
-func send(root *os.Root, entries []entry, notes []string, conn io.ReadWriter, m *meter) ([]receipt, error) {
+func send(open opener, entries []entry, notes []string, conn io.ReadWriter, m *meter) ([]receipt, error) {
 	if err := writeAll(conn, entries, notes...); err != nil {
 		return nil, err
 	}
@@ -27,7 +34,7 @@ func send(root *os.Root, entries []entry, notes []string, conn io.ReadWriter, m 
 		}
 		m.total.Add(entries[w.Entry].Stamp.Size)
 	}
-	s := sender{root: root, out: bufio.NewWriterSize(conn, 64<<10), buffer: make([]byte, pieceSize), meter: m}
+	s := sender{open: open, out: bufio.NewWriterSize(conn, 64<<10), buffer: make([]byte, pieceSize), meter: m}
 	for _, w := range wants {
 		if err := s.sendFile(entries[w.Entry].Path, w); err != nil {
 			return nil, err
@@ -44,7 +51,7 @@ func send(root *os.Root, entries []entry, notes []string, conn io.ReadWriter, m 
 }
 
 type sender struct {
-	root   *os.Root
+	open   opener
 	out    *bufio.Writer
 	buffer []byte
 	*meter
@@ -52,7 +59,7 @@ type sender struct {
 
 // sendFile sends what a file holds now, and no more than it held when it was opened. Its error is the connection's.
 func (s *sender) sendFile(name string, w want) error {
-	file, size, err := openFile(s.root, name)
+	file, size, err := s.open(name)
 	if err != nil {
 		return wire.WriteFrame(s.out, piece{Unread: cause(err), Gone: errors.Is(err, fs.ErrNotExist)})
 	}

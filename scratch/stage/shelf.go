@@ -26,7 +26,8 @@ var renaming sync.Mutex
 type shelf struct {
 	root *os.Root
 	// tag is set at home. Without one, all that is in the tree may be replaced.
-	tag string
+	tag   string
+	aside bool
 	// dirs maps each directory of the sender's to the real one, never a link, that stands for it here.
 	dirs map[string]string
 	made map[string]bool
@@ -50,6 +51,9 @@ func (s *shelf) destination(e *entry) (string, error) {
 
 // isFree reports whether name holds nothing, or only what the entry is a later state of.
 func (s *shelf) isFree(e *entry, name string) bool {
+	if s.aside && !e.Stamp.Mode.IsDir() && path.Base(name) == path.Base(e.Path) {
+		return false
+	}
 	now := stampAt(s.root, name)
 	return now == stamp{} || !now.Mode.IsDir() && (s.tag == "" || e.Was == place{Path: name, Stamp: now})
 }

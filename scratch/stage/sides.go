@@ -35,7 +35,7 @@ func offer(dir, own string, conn io.ReadWriter) {
 		return
 	}
 	notes := slices.Concat(s.odd.say("pipes, sockets and devices were not copied"), s.unread.say("these could not be read, and were not copied"))
-	_, _ = send(root, s.entries, notes, conn, &meter{}) // the node knows what arrived
+	_, _ = send(openerOf(root), s.entries, notes, conn, &meter{}) // the node knows what arrived
 }
 
 // fetch receives a directory on the node, and starts its ledger.
@@ -88,8 +88,9 @@ func startLedger(root *os.Root, file string, atHome map[string]place) error {
 
 // giveBack sends home what differs from the ledger, and enters what arrives.
 func giveBack(c Copy, conn io.ReadWriter, m *meter) (notes []string, err error) {
+	_ = os.Mkdir(c.Dir, 0o700) // the job may have removed it, or given it another name
 	root, err := openCopy(c.Dir)
-	if errors.Is(err, fs.ErrNotExist) { // the job removed it, and so has no results
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, failure{err}
@@ -99,17 +100,26 @@ func giveBack(c Copy, conn io.ReadWriter, m *meter) (notes []string, err error) 
 	if err != nil {
 		return nil, failure{err}
 	}
-	s := scanner{root: root.Root}
-	if err := s.scan(); err != nil {
+	top, err := os.OpenRoot(path.Dir(c.Dir))
+	if err != nil {
+		return nil, failure{err}
+	}
+	defer top.Close()
+	s, outside := scanner{root: root.Root}, strays{top, c}
+	if err := cmp.Or(s.scan(), outside.addTo(&s)); err != nil {
 		return nil, err
 	}
 	results := book.results(s.entries)
-	receipts, err := send(root.Root, results, nil, conn, m)
+	receipts, err := send(outside.or(openerOf(root.Root)), results, nil, conn, m)
 	if err != nil {
 		return nil, err
 	}
+	return enter(c, book, results, receipts, s.unread)
+}
+
+// enter writes in the ledger what has arrived, and fails if anything is left.
+func enter(c Copy, book ledger, results []entry, receipts []receipt, left list) (notes []string, err error) {
 	var beside list
-	left := s.unread
 	for i, got := range receipts {
 		e := results[i]
 		if got.Trouble != "" {
@@ -119,9 +129,12 @@ func giveBack(c Copy, conn io.ReadWriter, m *meter) (notes []string, err error) 
 			if got.Place.Path != e.Was.Path && path.Base(got.Place.Path) != path.Base(e.Path) {
 				beside.add(got.Place.Path, nil)
 			}
+			if e.Path == c.Strays && e.Was.Path == "" {
+				notes = append(notes, fmt.Sprintf("the job wrote above its directory: those files are in %q", got.Place.Path))
+			}
 		}
 	}
-	notes = beside.say("files at home had changed, or were never copied, and were kept; the job's are beside them")
+	notes = append(notes, beside.say("files at home had changed, were never copied, or are a later run's; the job's are beside them")...)
 	if len(results) > 0 {
 		err = book.save(c.Ledger)
 	}
@@ -142,6 +155,7 @@ func accept(to Homecoming, conn io.ReadWriter) {
 	case err == nil:
 		defer root.Close()
 		r := receiver{shelf: newShelf(root, to.Tag), conn: conn, meter: &meter{}, entries: entries}
+		r.aside = to.Aside
 		_ = r.receive() // the node knows what arrived
 	case len(entries) == 0:
 		_ = cmp.Or(writeAll[want](conn, nil), writeAll[receipt](conn, nil))

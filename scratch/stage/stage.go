@@ -47,8 +47,10 @@ const (
 
 // Copy is a staged directory on a node.
 type Copy struct {
-	// Dir has the files, and Ledger is a file outside it.
+	// Dir has the files, and Ledger is a file beside it.
 	Dir, Ledger string
+	// Strays names the directory at home for whatever else the job puts beside it.
+	Strays string
 }
 
 // Homecoming says where results go.
@@ -56,6 +58,8 @@ type Homecoming struct {
 	Dir string
 	// Tag goes into the name of a result whose own is taken. No two senders have the same.
 	Tag string
+	// Aside means that every file's own name counts as taken.
+	Aside bool
 }
 
 // Progress counts the bytes that an exchange has moved, of all that it is to.

@@ -47,7 +47,7 @@ type trip struct {
 
 func newTrip(t *testing.T) trip {
 	node := t.TempDir()
-	return trip{t, t.TempDir(), Copy{Dir: node + "/copy", Ledger: node + "/ledger"}}
+	return trip{t, t.TempDir(), Copy{Dir: node + "/copy", Ledger: node + "/ledger", Strays: "above"}}
 }
 
 // exchange returns how many bytes it took, and whether it got to the end.
@@ -172,6 +172,21 @@ func TestALaterResultReplacesAnEarlierOne(t *testing.T) {
 		trip.back(unbroken)
 	}
 	if got, want := trip.read(trip.home), map[string]string{"free": "2", "taken": "home", "taken.job": "2"}; !maps.Equal(got, want) {
+		t.Errorf("home has %v", got)
+	}
+}
+
+func TestWhatAJobPutsBesideItsCopyComesHome(t *testing.T) {
+	trip := newTrip(t)
+	trip.write(trip.home+"/in", "in")
+	trip.out(unbroken)
+	trip.write(trip.Dir+"/../results/a", "dear")
+	if err := errors.Join(os.Link(trip.Dir+"/../results/a", trip.Dir+"/../b"), os.Rename(trip.Dir, trip.Dir+"2")); err != nil {
+		t.Fatal(err)
+	}
+	trip.back(unbroken)
+	want := map[string]string{"in": "in", "above/results/a": "dear", "above/b": "dear", "above/copy2/in": "in"}
+	if got := trip.read(trip.home); !maps.Equal(got, want) {
 		t.Errorf("home has %v", got)
 	}
 }

@@ -100,6 +100,33 @@ func TestStaging(t *testing.T) {
 		home.Expect("cat both mine new theirs both"+beside+" new"+beside+" | xargs; grep -c both"+beside+" out", "homes homes homes jobs! jobs! jobs!\n1")
 	})
 
+	t.Run("what is written above the copy comes home", func(t *testing.T) {
+		home := project(t, ash, "above")
+		job := home.Submit("--wait --stage -w birch -o out --wrap 'mkdir ../results; echo dear >../results/file'")
+		home.Expect("cat above.job-"+job+"-birch/results/file; grep -c above.job out", "dear\n1")
+	})
+
+	t.Run("a run that was lost with its node gives way to the next", func(t *testing.T) {
+		for _, array := range []string{"", "-a 1"} {
+			home := project(t, ash, fmt.Sprint("lost", len(array)))
+			wait, open := gate(t)
+			home.Run("echo start >state")
+			job := home.Submit(array + " --stage --requeue -w birch -o out --wrap 'hostname | tee state new; " + wait + "'")
+			home.Await("cat out", "birch")
+			birch.Host.Kill()
+			ash.Run("scontrol update NodeName=birch State=DOWN Reason=test")
+			home.Await("squeue -h -o %T -j "+job, "PENDING")
+			home.Run("scontrol update JobId=" + job + " ReqNodeList=cedar StartTime=now")
+			home.Await("tail -1 out", "cedar")
+			birch.StartAgent()
+			home.Await("cat state.job-*-birch new.job-*-birch", "birch\nbirch")
+			open()
+			finish(home, job, "COMPLETED")
+			home.Expect("cat state new", "cedar\ncedar")
+			ash.Run("scontrol update NodeName=birch State=RESUME")
+		}
+	})
+
 	t.Run("what cannot be delivered waits", func(t *testing.T) {
 		home := project(t, ash, "closed")
 		home.Run("mkdir one two; chmod 555 one two")

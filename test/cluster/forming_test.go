@@ -109,7 +109,7 @@ cat /run/systemd/calls
 setpriv --reuid=user1 --regid=user1 --init-groups env HOME=/home/user1 bash -lc 'sitebox sbatch -Q --wait -o out --wrap "id -un"; type -t module'
 cat out
 `)
-	shell.Expect("unshare --mount bash machine", "Left\nnot hidden\nsitebox\ndaemon-reload\nenable sitebox.service\nstart sitebox.service\nfunction\nuser1")
+	shell.Expect("unshare --mount bash machine", "Left\nnot hidden\nsitebox\ndaemon-reload\nenable sitebox.service\nenable sitebox-sleep.service\nstart sitebox.service\nfunction\nuser1")
 }
 
 // A scheduler that is cut off logs entries that never commit. It must drop them when

@@ -1,10 +1,10 @@
 package gossip
 
 import (
-	"slices"
 	"context"
 	"log/slog"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"testing"

@@ -91,7 +91,8 @@ func TestSalvageGoesOnPastABadPage(t *testing.T) {
 	check(t, err)
 	page := bytes.Index(content, []byte("job-300-")) &^ 4095
 	clear(content[page : page+4096])
-	check(t, os.WriteFile(path, content[:bytes.Index(content, []byte("job-900-"))], 0o600))
+	content, _, _ = bytes.Cut(content, []byte("job-900-"))
+	check(t, os.WriteFile(path, content, 0o600))
 	if count, err := SalvageHistory(t.Context(), path, func([]Row) error { return nil }); err != nil || count < 850 || count >= 900 {
 		t.Errorf("salvaged %d rows, with error %v", count, err)
 	}

@@ -3,11 +3,14 @@
 package faults
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -49,8 +52,8 @@ const declare = `sitebox stop; sed -i 's/^features = .*/features = ["declared"]/
 
 func newCluster(t *testing.T, binary string) *cluster {
 	site.Need(t, "nft", "flock", "setsid")
+	c := &cluster{t: t, shared: fileServer(t), patience: 4 * time.Minute}
 	l := lab.New(t)
-	c := &cluster{t: t, shared: site.TempDir(t), patience: 4 * time.Minute}
 	for i := range 5 {
 		name := fmt.Sprintf("%c%d", 'a'+i, os.Getpid()) // cgroups are named for nodes, and other runs may share the kernel
 		m := &machine{Machine: l.Add(name), c: c, address: fmt.Sprint("10.77.0.", i+1)}
@@ -66,6 +69,32 @@ func newCluster(t *testing.T, binary string) *cluster {
 	}
 	t.Cleanup(c.report)
 	return c
+}
+
+// media is where the tests' file servers are mounted, out of the way of the machines' own /tmp.
+var media = sync.OnceValue(func() error { return syscall.Mount("tmpfs", "/media", "tmpfs", 0, "") })
+
+// fileServer returns a directory that the machines made after it all see. It is served through FUSE: with boot ids
+// of their own they pass for separate kernels, which sitebox knows cannot share a local disk.
+func fileServer(t *testing.T) string {
+	site.Need(t, "bindfs")
+	site.NeedUsers(t) // and so the mounts are the test's own
+	if err := media(); err != nil {
+		t.Fatal(err)
+	}
+	disk := site.TempDir(t)
+	mount := filepath.Join("/media", filepath.Base(disk))
+	server := exec.Command("bindfs", "-f", disk, mount)
+	server.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if err := errors.Join(os.Mkdir(mount, 0o755), os.WriteFile(disk+"/served", nil, 0o644), server.Start()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _, _ = syscall.Unmount(mount, syscall.MNT_DETACH), server.Process.Kill(), server.Wait() })
+	site.Eventually(t, "the directory is served", func() bool {
+		_, err := os.Stat(mount + "/served")
+		return err == nil
+	})
+	return mount
 }
 
 const newBootID = "cat /proc/sys/kernel/random/uuid >/srv/boot"

@@ -80,8 +80,8 @@ func (c *cluster) litter() string {
 	var found []string
 	for _, m := range c.machines {
 		for _, pid := range m.Host.Processes() {
-			if line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); len(line) > 0 && !strings.HasSuffix(string(line), "\x00agent\x00") {
-				found = append(found, fmt.Sprintf("%s: process %d, %q", m.Name, pid, line))
+			if line := commandLine(pid); line != "" && !isTheAgents(pid) {
+				found = append(found, fmt.Sprintf("%s: process %d, %s", m.Name, pid, line))
 			}
 		}
 		said, _ := m.Try(fmt.Sprintf(`find /sys/fs/cgroup -type d -name 'sitebox-%s-*' ! -name '*-jobs' 2>/dev/null
@@ -91,6 +91,18 @@ func (c *cluster) litter() string {
 		}
 	}
 	return strings.Join(found, "\n")
+}
+
+func commandLine(pid any) string {
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%v/cmdline", pid))
+	return strings.TrimSpace(strings.ReplaceAll(string(line), "\x00", " "))
+}
+
+// isTheAgents reports whether a process is the agent, the deputy that looks at directories for it, or that one's supervisor.
+func isTheAgents(pid int) bool {
+	child, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid))
+	const deputy = "sitebox _deputy " + lab.Dir
+	return strings.HasSuffix(commandLine(pid), "sitebox agent") || commandLine(pid) == deputy || commandLine(strings.TrimSpace(string(child))) == deputy
 }
 
 func (c *cluster) readMarks() (marks []mark) {

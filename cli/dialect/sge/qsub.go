@@ -111,7 +111,7 @@ func (q *Qsub) otherOptions() []getopt.Option {
 			}
 			return errors.New("use srun --immediate")
 		}),
-		getopt.Refuse("-ar=ID", "there are no reservations"),
+		getopt.Refuse("-ar=ID", "use sbatch --reservation"),
 		getopt.Refuse("-ckpt=NAME", "jobs are not checkpointed"),
 		getopt.Refuse("-masterq=QUEUE", "the script runs on the job's first node"),
 		getopt.Refuse("-jsv=URL", "there are no verifiers"),

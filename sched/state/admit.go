@@ -188,7 +188,7 @@ func (s *State) vet(job *api.Job, spec *api.Spec, now api.Time) error {
 		return invalid("Invalid time-min specification (exceeds job's time or other limits)", "--time-min may not be more than --time")
 	case spec.Deadline != 0 && plan.LastStart(spec) < max(now, spec.Begin):
 		return invalid(badTimeLimit, "the job could not end by its --deadline")
-	case spec.Need.MemoryPer == api.PerGPU && max(spec.Need.GPUs, spec.Need.GPUsPerNode, spec.Need.GPUsPerTask) == 0:
+	case spec.Need.MemoryPer == api.PerGPU && max(spec.Need.GPUs, spec.Need.GPUsPerNode, spec.Need.GPUsPerTask) == 0 && spec.Need.GPUMemory == 0:
 		return invalid("Invalid generic resource (gres) specification", "--mem-per-gpu needs GPUs: ask for some, or use --mem")
 	}
 	if err := s.admitToReservation(job.User, spec, now); err != nil {

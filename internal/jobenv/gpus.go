@@ -49,8 +49,9 @@ func (g GPUs) Variables(given ranges.Set) (v Variables) {
 	return v
 }
 
+// name is an index wherever one is sure to mean that GPU.
 func (g GPUs) name(gpu api.GPU) string {
-	if gpu.MIG {
+	if gpu.MIG || gpu.Unsure && !g.Fenced && gpu.UUID != "" {
 		return gpu.UUID
 	} else if !g.Fenced {
 		return strconv.Itoa(gpu.Number)

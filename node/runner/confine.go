@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"sitebox/internal/jobenv"
 	"sitebox/internal/ranges"
 	"sitebox/node/cgroup"
+	"sitebox/node/gpu/fence"
 )
 
 const (
@@ -127,47 +127,15 @@ func (j *job) limitsOf(cpus ranges.Set, memory api.MiB, gpus ranges.Set) (l cgro
 		l.Swap = l.Memory / 100 * int64(j.SwapPercent)
 	}
 	if j.gpusOf(gpus).Fenced {
-		l.Denied = othersDevices(j.Hardware.GPUs, gpus)
+		l.Denied = fence.Machine().Denied(j.Hardware.GPUs, gpus)
 	}
 	return l
 }
 
-// gpusOf returns how the node's GPUs look to processes that have some of them. Those whose own have no device files cannot be fenced.
+// gpusOf returns how the node's GPUs look to processes that have some of them.
 func (j *job) gpusOf(own ranges.Set) jobenv.GPUs {
-	g := jobenv.GPUs{All: realGPUs(j.Hardware), Open: own, Fenced: j.Cgroup.Has(cgroup.Devices)}
-	for i := range own.All() {
-		if g.Fenced = g.Fenced && i < len(g.All) && len(g.All[i].Devices) > 0; g.Fenced {
-			_, g.Fenced = cgroup.DeviceAt(g.All[i].Devices[0])
-		}
-	}
-	return g
-}
-
-// othersDevices lists the devices of every GPU but some. That covers a card that the node does not offer,
-// which would upset CUDA's numbers, and one whose file the driver has yet to make.
-func othersDevices(all []api.GPU, own ranges.Set) (denied []cgroup.Device) {
-	const nvidiaMajor = 195
-	at := func(paths []string) (devices []cgroup.Device) {
-		for _, path := range paths {
-			if d, ok := cgroup.DeviceAt(path); ok {
-				devices = append(devices, d)
-			}
-		}
-		return devices
-	}
-	cards, _ := filepath.Glob("/dev/nvidia[0-9]*")
-	denied = at(cards)
-	var allowed []cgroup.Device
-	for i, gpu := range all {
-		devices := at(gpu.Devices)
-		if gpu.Vendor != api.AMD {
-			devices = append(devices, cgroup.Device{Major: nvidiaMajor, Minor: uint32(gpu.Minor)})
-		}
-		if denied = append(denied, devices...); own.Has(i) {
-			allowed = append(allowed, devices...)
-		}
-	}
-	return slices.DeleteFunc(denied, func(d cgroup.Device) bool { return slices.Contains(allowed, d) })
+	all := realGPUs(j.Hardware)
+	return jobenv.GPUs{All: all, Open: own, Fenced: j.Cgroup.Has(cgroup.Devices) && fence.Machine().Fits(all, own)}
 }
 
 // groupOf returns the cgroup of one of the job's supervised processes.

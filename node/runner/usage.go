@@ -27,7 +27,7 @@ const (
 func (j *job) openGauge() {
 	saved, _ := os.ReadFile(j.path(gaugeName)) // without it, the gauge starts afresh
 	j.gauge, j.gaugeSaved = usage.NewGauge(usage.Job{
-		Share: j.share(), Hardware: j.Hardware, Members: j.crew.all, GPUs: j.r.cfg.GPUs, Energy: j.r.energy, Now: uptime,
+		ID: j.Job.ID, Share: j.share(), Hardware: j.Hardware, Members: j.crew.all, GPUs: j.r.cfg.GPUs, Energy: j.r.energy, Now: uptime,
 		Resident: func(member string) int64 { return j.groupOf(member).Resident() },
 	}, saved), uptime()
 }

@@ -13,6 +13,7 @@ import (
 
 // Job is what a Gauge needs to know of a job on a node.
 type Job struct {
+	ID       api.JobID
 	Share    api.Share
 	Hardware api.Hardware
 	// Members lists its supervised processes by name, and Resident returns what their cgroup has in memory, or zero.

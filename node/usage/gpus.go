@@ -26,6 +26,9 @@ func (g *Gauge) sampleGPUs(while time.Duration, effort map[*account]float64) {
 		}
 		now, size := g.gpus[index], g.job.Hardware.GPUs[index].Memory
 		held := cmp.Or(share.GPUMemory, size)
+		if !slices.Contains(now.Jobs, g.job.ID) { // the reading is older than the job, and tells of the one before
+			now.Load, now.Memory, now.Processes = -1, 0, nil
+		}
 		var joules float64
 		if index < len(before) && before[index].Energy >= 0 && now.Energy > before[index].Energy {
 			joules = float64(now.Energy - before[index].Energy)
@@ -36,7 +39,7 @@ func (g *Gauge) sampleGPUs(while time.Duration, effort map[*account]float64) {
 		if len(users) == 0 && share.GPUMemory == 0 {
 			users = effort
 			for a, part := range shares(effort) {
-				memory[a] = api.MiB(float64(max(0, now.Memory)) * part)
+				memory[a] = api.MiB(float64(unclaimed(now, g.job.ID)) * part)
 			}
 		}
 		parts := shares(users)
@@ -50,6 +53,16 @@ func (g *Gauge) sampleGPUs(while time.Duration, effort map[*account]float64) {
 			g.now.GPUs, g.now.GPUMemory = g.now.GPUs+float32(load), g.now.GPUMemory+memory[a]
 		}
 	}
+}
+
+// unclaimed returns the memory in use on a GPU, less that of the desktop and of other jobs.
+func unclaimed(gpu api.GPUReading, job api.JobID) api.MiB {
+	for _, p := range gpu.Processes {
+		if p.Job != job && (p.Display || p.Job != 0) {
+			gpu.Memory -= p.Memory
+		}
+	}
+	return max(0, gpu.Memory)
 }
 
 // usersOf returns the members that have processes on a GPU, with their memory there and with equal weights.

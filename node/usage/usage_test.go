@@ -70,7 +70,7 @@ func TestEnergyAndGPUsAreSharedOutAndSurviveARestart(t *testing.T) {
 	for _, zone := range []string{"intel-rapl:0", "intel-rapl:0:0", "intel-rapl:1"} {
 		write(zone, "energy_uj", 300_000_000) // 400 J later, a quarter of which is the job's
 	}
-	now, gpu = 10*time.Second, api.GPUReading{Load: 50, Energy: 1050, Processes: []api.GPUProcess{{PID: members["step"].PIDs()[0], Memory: 3}, {PID: 1, Memory: 4}}}
+	now, gpu = 10*time.Second, api.GPUReading{Load: 50, Energy: 1050, Jobs: []api.JobID{0}, Processes: []api.GPUProcess{{PID: members["step"].PIDs()[0], Memory: 3}, {PID: 1, Memory: 4}}}
 	g.Tick()
 	g = NewGauge(job, g.Save())
 	_, script := g.Member("script", members["script"])
@@ -80,5 +80,32 @@ func TestEnergyAndGPUsAreSharedOutAndSurviveARestart(t *testing.T) {
 	}
 	if got := fmt.Sprint(script.GPUs, step.GPUs); got != "[{ 0 10s 0s 0 8}] [{ 0 10s 5s 3 8}]" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAJobIsNotChargedForWhatOthersHaveOnItsGPU(t *testing.T) {
+	script, err := supervisor.Start(supervisor.Plan{Argv: []string{"/bin/sleep", "600"}}, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer script.Signal(9)
+	var now time.Duration
+	var gpu api.GPUReading
+	g := NewGauge(Job{
+		ID: 2, Share: api.Share{GPUs: ranges.Of(0)}, Hardware: api.Hardware{GPUs: []api.GPU{{Memory: 40960}}},
+		Members: func() map[string]*supervisor.Process { return map[string]*supervisor.Process{"script": script} },
+		GPUs:    func() []api.GPUReading { return []api.GPUReading{gpu} }, Resident: func(string) int64 { return 0 }, Now: func() time.Duration { return now },
+	}, nil)
+	desktop, container := api.GPUProcess{PID: 1, Memory: 1700, Display: true}, api.GPUProcess{PID: 1, Memory: 500}
+	for _, gpu = range []api.GPUReading{
+		{Jobs: []api.JobID{1}, Load: 100, Memory: 30000, Processes: []api.GPUProcess{{PID: 1, Job: 1, Memory: 30000}}},
+		{Jobs: []api.JobID{2}, Memory: 1700, Processes: []api.GPUProcess{desktop}},
+		{Jobs: []api.JobID{2}, Load: 50, Memory: 2200, Processes: []api.GPUProcess{desktop, container}},
+	} {
+		now += 10 * time.Second
+		g.Tick()
+	}
+	if _, used := g.Member("script", script); fmt.Sprint(used.GPUs) != "[{ 0 20s 5s 500 40960}]" {
+		t.Errorf("got %v", used.GPUs)
 	}
 }

@@ -84,6 +84,8 @@ func TestFailingGPUs(t *testing.T) {
 		if got := n.seenBy("--gpus=2"); got != "2,3 00000002 00000003" {
 			t.Errorf("a job got %s", got)
 		}
+		// Nothing fences these, and no index is sure while CUDA may or may not count the card that is lost.
+		n.Expect("srun -Q --mem=50 --gpus=2 printenv CUDA_VISIBLE_DEVICES", standin.UUID(2)+","+standin.UUID(3))
 	}
 	check()
 	n.Await("sitebox status | grep -c 'XID 48'", "1")

@@ -74,6 +74,7 @@ func TestTasksGetTheirOwnGPUs(t *testing.T) {
 		"-n2 --gpus-per-task=rtx4090:1":               "0 00000002\n1 00000005",
 		"-n2 --gpus=rtx4090:2 --gpu-bind=single:1":    "0 00000002\n1 00000005",
 		"-n2 --gpus=rtx4090:2 --gpu-bind=map_gpu:1,0": "0 00000005\n1 00000002",
+		"-n1 --gres=gpumem:h100:8G":                   "0 00000006",
 		"-n1 --gpus=rtx4090:2 --cpus-per-gpu=1":       "0 00000002 00000005",
 	} {
 		n.Expect("srun -Q --mem-per-gpu=200 "+options+" ./witness | sort", want)

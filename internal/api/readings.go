@@ -6,9 +6,6 @@ import (
 	"sitebox/internal/wire"
 )
 
-// Read asks one agent how its machine is doing. Only agents may call it, and it needs no scheduler.
-const Read wire.Method[wire.None, Readings] = "node.read"
-
 // Readings are a node's latest measurements. None of them is stored.
 type Readings struct {
 	Description

@@ -132,6 +132,7 @@ func TestAnUnkillableProcessClosesItsNodeUntilItDies(t *testing.T) {
 		s.Await("squeue -h -j "+id+"; sacct -nP -o State,ExitCode -j "+id, "FAILED|3:0\nFAILED|3:0")
 	}
 	closed()
+	s.Refuse("sitebox doctor", "FAULT    n2 takes no jobs: unkillable process of job "+id)
 	next := s.Submit("-w n2 --wrap true")
 	s.Kill("n2")
 	s.Restart()

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"unicode"
@@ -62,19 +63,27 @@ func readPassword() (string, error) {
 		password := strings.TrimRight(string(textfile.Decode(data)), "\r\n")
 		return password, errors.Join(err, checkPassword(password))
 	}
-	var typed [2][]byte
+	// In raw mode, Ctrl-C and Ctrl-D end the prompt, and so cannot leave the terminal without its echo.
+	cooked, err := term.MakeRaw(0)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = term.Restore(0, cooked) }() // the terminal may have gone
+	terminal := term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{os.Stdin, os.Stderr}, "")
+	var typed [2]string
 	for i, prompt := range []string{"First password: ", "Once more: "} {
-		fmt.Fprint(os.Stderr, prompt)
-		var err error
-		typed[i], err = term.ReadPassword(0)
-		if fmt.Fprintln(os.Stderr); err != nil {
-			return "", err
+		if typed[i], err = terminal.ReadPassword(prompt); err != nil {
+			fmt.Fprint(os.Stderr, "\r\n")
+			return "", errors.New("no password was given, and nothing was changed")
 		}
 	}
-	if !bytes.Equal(typed[0], typed[1]) {
+	if typed[0] != typed[1] {
 		return "", errors.New("the two differ, and nothing was changed")
 	}
-	return string(typed[0]), checkPassword(string(typed[0]))
+	return typed[0], checkPassword(typed[0])
 }
 
 func checkPassword(password string) error {

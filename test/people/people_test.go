@@ -18,7 +18,7 @@ func matches(user, password string) string {
 }
 
 func TestAccounts(t *testing.T) {
-	site.Need(t, "perl", "ssh-keygen")
+	site.Need(t, "perl", "ssh-keygen", "script")
 	l, ash, birch, cedar := lab.Start(t)
 	everywhere := func(script, want string) {
 		t.Helper()
@@ -46,6 +46,14 @@ func TestAccounts(t *testing.T) {
 		invented := ash.Run("sitebox user add di 2>/dev/null | awk '/^di/ {print $3}'")
 		everywhere(matches("cy", "open-sesame")+";"+matches("cy", "other")+";"+matches("di", invented)+"; getent shadow cy | cut -d: -f3", "yesnoyes0")
 		everywhere("grep -rlsF -e open-sesame -e "+invented+" --devices=skip --exclude-dir=bin /srv /etc; true", "")
+	})
+	ash.Part("a password is asked for on a terminal, which Ctrl-C leaves as it was", func() {
+		typing := func(keys string) string {
+			return `rm -f shown; { until grep -qs password: shown; do sleep 0.05; done; printf '` + keys + `'; } |
+				script -qfc 'sitebox user add --password --uid 5000 typist; stty -a' shown >/dev/null; `
+		}
+		ash.Expect(typing(`half\003`)+"grep -c -e 'no password was given' -e ' echo ' shown", "2")
+		ash.Expect(typing(`hidden\rhidden\r`)+"tail -n +2 shown | grep -c hidden || true;"+matches("typist", "hidden"), "0\nyes")
 	})
 	ash.Part("a clash changes nothing", func() {
 		birch.Run("groupadd lab7; mkdir /home/ghost")

@@ -49,6 +49,7 @@ func TestExportsGiveTheSamePeople(t *testing.T) {
 func TestTheColumnIsTheOnlyOneOrIsNamed(t *testing.T) {
 	for _, c := range []struct{ text, column string }{
 		{"zoe\n\nobrien\n", ""}, {"# the class\nzoe@uni.example\nobrien@uni.example\n", ""}, {"Login\nzoe\nobrien\n", ""},
+		{"name\nzoe\nobrien\n", ""}, {"Physics 101\n\nGroup;Name;Password\nA;zoe;x\nB;obrien;y\n", ""},
 		{"1;zoe\n2;obrien\n", "2"}, {"email,Handle\na@b,zoe\nc@d,obrien\n", "handle"}, {"email,Handle\na@b,zoe\nc@d,obrien\n", "2"},
 	} {
 		if got := people(t, c.text, c.column); !slices.Equal(got, []string{"zoe", "obrien"}) {
@@ -64,7 +65,7 @@ func TestWhatIsAmbiguousIsNamed(t *testing.T) {
 		"PK\x03\x04":                          "CSV UTF-8",
 		"zoe,Zoë\npat,Pat\n":                  "--column",
 		"Students\nzoe\n":                     "could be a head or a user",
-		"name\nzoe\n":                         "--column",
+		"name\nZoe\n":                         "--column",
 		"login,username\na,b\n":               "seem to hold the same",
 		"login,name\nzoe,Müller, Zoë\n":       "line 2: it has 3 cells",
 		"login,name\nzoe,\"Zoë\npat,Pat\n":    "line 2: a quote",

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 
+	"sitebox/internal/api"
 	"sitebox/internal/textfile"
 )
 
@@ -68,6 +69,11 @@ func table(text, column string) ([]row, columns, error) {
 		}
 		rest.text = after
 	}
+	if best.score == 0 && column == "" {
+		if rows, named, err := table(text, "name"); err == nil && allLogins(rows, named.at[login]) {
+			return rows, named, nil
+		}
+	}
 	if best.score == 0 {
 		return headless(text, column)
 	}
@@ -75,6 +81,13 @@ func table(text, column string) ([]row, columns, error) {
 	return slices.DeleteFunc(rows, func(r row) bool {
 		return slices.Equal(r.cells, best.heads.cells) || r.cells[0] == "Points Possible" // Canvas has that beneath its heads
 	}), best, cmp.Or(refusal, err)
+}
+
+// allLogins reports whether a column holds only users' names as they stand. "Name" may head those, or people's.
+func allLogins(rows []row, column int) bool {
+	return len(rows) > 0 && !slices.ContainsFunc(rows, func(r row) bool {
+		return column >= len(r.cells) || api.Person{Name: r.cells[column]}.Check() != nil
+	})
 }
 
 // headless reads a file that has no heads that it knows: a bare list of names, or a table of which the caller has numbered the column.

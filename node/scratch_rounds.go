@@ -69,9 +69,10 @@ func (s steward) keep(ctx context.Context) {
 			err = s.bar(nil)
 		}
 		if rules.PurgeAfter == 0 {
-			err = errors.Join(err, s.ledger.Withdraw())
+			_, failed := bounded(ctx, s.walks, func() (wire.None, error) { return wire.None{}, s.ledger.Withdraw() })
+			err = errors.Join(err, failed)
 		}
-		if err != nil {
+		if err != nil && ctx.Err() == nil {
 			s.log.Warn("cannot save what is known of users' scratch", "error", err)
 		}
 		if rules.Quota == 0 && rules.PurgeAfter == 0 {

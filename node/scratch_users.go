@@ -107,7 +107,9 @@ func (s steward) handle(local, cluster *wire.Mux) {
 	sweepDisk.Handle(cluster, func(ctx context.Context, _ wire.Request, sweep user.Sweep) ([]api.ScratchPurged, error) {
 		return bounded(ctx, s.walks, func() ([]api.ScratchPurged, error) { return s.userRoot().Sweep(ctx, sweep) })
 	})
-	purgeDue.Handle(cluster, s.purge)
+	purgeDue.Handle(cluster, func(ctx context.Context, _ wire.Request, name string) (wire.None, error) {
+		return bounded(ctx, s.walks, func() (wire.None, error) { return wire.None{}, s.purge(ctx, name) })
+	})
 	setOverQuota.Handle(cluster, func(_ context.Context, _ wire.Request, over []string) (wire.None, error) {
 		return wire.None{}, s.bar(over)
 	})
@@ -168,7 +170,7 @@ func bounded[T any](ctx context.Context, slots chan struct{}, work func() (T, er
 	}
 }
 
-func (s steward) purge(ctx context.Context, _ wire.Request, name string) (wire.None, error) {
+func (s steward) purge(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, purgeStint)
 	defer cancel()
 	purged, err := s.ledger.Purge(ctx, s.userRoot(), s.currentCharter().Settings.Scratch, name, func() bool {
@@ -177,7 +179,7 @@ func (s steward) purge(ctx context.Context, _ wire.Request, name string) (wire.N
 	if purged.Files > 0 {
 		s.log.Info("old files were purged from $SCRATCH", "user", name, "files", purged.Files, "bytes", purged.Bytes)
 	}
-	return wire.None{}, err
+	return err
 }
 
 // bar keeps the list on disk too, so that a restart lets no job through.

@@ -38,6 +38,20 @@ func TestUserScratch(t *testing.T) {
 		alice.Await("sacct -nXP -o state -j "+job, "COMPLETED")
 		birch.Run("test -e $SITEBOX_DIR/scratch/users/alice/big")
 	})
+	ash.Part("a file server that hangs stops neither a job nor the agent", func() {
+		site.Need(t, "bindfs")
+		export := site.TempDir(t)
+		birch.Run("mkdir /mnt/served; bindfs -o allow_other " + export + " /mnt/served")
+		defer birch.Run("umount -l /mnt/served")
+		ash.Run("sitebox config set scratch.root /mnt/served/users")
+		alice.Await("srun -Q -w birch printenv SCRATCH", "/mnt/served/users/alice")
+		server := birch.Run("for p in /proc/[0-9]*; do grep -qsaP '^bindfs\\0.*" + export + "' $p/cmdline && basename $p; done; true")
+		birch.Run("kill -STOP " + server)
+		defer birch.Run("kill -CONT " + server)
+		alice.Await("sitebox scratch | grep 'Not counted' & srun -Q -w birch printenv SCRATCH >seen; wait; cat seen",
+			"Not counted, for want of an answer: birch.\n/dev/null/no-scratch")
+		birch.Run("sitebox stop; sitebox start")
+	})
 }
 
 func TestASharedRootIsCountedOnceAndPurgedAfterAWarning(t *testing.T) {

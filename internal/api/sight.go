@@ -20,6 +20,8 @@ type Origin struct {
 	Umask uint32   `cbor:"3,keyasint,omitempty"`
 	// Follows means that the job was submitted with a dependency, and so may need the results of another.
 	Follows bool `cbor:"4,keyasint,omitempty"`
+	// Paired means that each of an array's tasks follows its own task of another, and so cannot use a copy that was made before.
+	Paired bool `cbor:"5,keyasint,omitempty"`
 }
 
 // DirPrint is how one machine's kernel knows a directory. It is zero for one that is not there.

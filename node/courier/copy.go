@@ -65,9 +65,11 @@ func (c *Courier) newCopy(r copyRecord) *stagedCopy {
 	return s
 }
 
+func sharesCopy(g runner.Guest) bool { return g.Job.Array.ID != 0 && !g.Job.Spec.Origin.Paired }
+
 func copyName(g runner.Guest) string {
-	if id := g.Job.Array.ID; id != 0 {
-		return fmt.Sprint(id)
+	if sharesCopy(g) {
+		return fmt.Sprint(g.Job.Array.ID)
 	}
 	return g.Name
 }
@@ -89,8 +91,10 @@ func (c *Courier) hold(g runner.Guest) (*stagedCopy, error) {
 	defer c.mu.Unlock()
 	s := c.copies[copyName(g)]
 	if s == nil {
-		r := copyRecord{Name: copyName(g), To: addressOf(&g.Job), Account: g.Account, Shared: g.Job.Array.ID != 0}
-		r.To.Job = cmp.Or(g.Job.Array.ID, g.Job.ID)
+		r := copyRecord{Name: copyName(g), To: addressOf(&g.Job), Account: g.Account, Shared: sharesCopy(g)}
+		if r.Shared {
+			r.To.Job = g.Job.Array.ID
+		}
 		if err := cmp.Or(c.claim(), c.area.Make(r.Name, g.Account.UID, g.Account.GID)); err != nil {
 			return nil, err
 		}

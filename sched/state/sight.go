@@ -29,7 +29,11 @@ func (s *State) Originate(sub *api.Submission, user api.User) (nodes []string, e
 	if _, known := s.Peer(spec.Origin.Node); known && spec.Stage {
 		home = spec.Origin.Node
 	}
-	spec.Origin = api.Origin{Node: home, Umask: sub.Context.Umask, Follows: sub.Dependency != ""}
+	depends, _, _ := parseDependency(sub.Dependency) // a fault is reported when the job is admitted
+	spec.Origin = api.Origin{
+		Node: home, Umask: sub.Context.Umask, Follows: sub.Dependency != "",
+		Paired: slices.ContainsFunc(depends, func(d api.Dependency) bool { return d.Kind == afterCorr }),
+	}
 	if spec.Dialect != "" && spec.WorkDir == spec.SubmitDir { // qsub's way of saying what sbatch takes for granted
 		spec.DirChosen = false
 	}

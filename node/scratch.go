@@ -10,6 +10,7 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
 	"sitebox/node/account"
+	"sitebox/node/courier"
 	"sitebox/node/probe"
 	"sitebox/node/runner"
 	"sitebox/node/supervisor"
@@ -113,6 +114,7 @@ func (a *agent) tenants() (tenants []scratch.Tenant) {
 	for _, g := range a.runner.Guests() {
 		tenants = append(tenants, scratch.Tenant{
 			Name: g.Name, Area: g.Area, Owner: ownerOf(g.Account), Limit: g.Job.Spec.Need.TmpDisk << 20, PIDs: g.PIDs,
+			Also: courier.Holdings(a.scratch(), g),
 			End: func(why string) {
 				a.log.Warn("a job is ended for its temporary files", "job", g.Name, "cause", why)
 				a.runner.End(g.Job.Attempt(), api.OverScratch, a.name+": "+why)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,18 +23,6 @@ const (
 	stillWriting = time.Minute
 )
 
-// Tenant is a running job.
-type Tenant struct {
-	Name  string
-	Area  *Area
-	Owner Owner
-	// Limit is its --tmp in bytes, or zero.
-	Limit int64
-	PIDs  func() []int
-	// End ends it in the usual way, with time to tidy up.
-	End func(why string)
-}
-
 // Guard keeps jobs from filling a disk.
 //
 // To count a million files takes seconds, but to ask what is free takes a microsecond. So a job's files are
@@ -51,12 +37,18 @@ type Guard struct {
 
 // count is what was last found of one tenant.
 type count struct {
+	measure         // of what its Limit covers
+	unasked measure // of the rest
+	since   time.Time
+	ended   bool
+}
+
+type measure struct {
 	bytes   int64
 	written time.Time
 	taken   int64 // the Guard's, as the count began
 	at      time.Time
 	took    time.Duration
-	ended   bool
 }
 
 // Check ends the jobs that take too much. It returns how many bytes jobs can be promised, and when to check again.
@@ -68,7 +60,7 @@ func (g *Guard) Check(ctx context.Context, tenants []Tenant, keepFree int64) (ro
 	}
 	free := int64(disk.Bavail) * disk.Bsize
 	if g.taken, g.free = g.taken+max(0, g.free-free), free; keepFree == 0 {
-		keepFree = min(int64(disk.Blocks)*disk.Bsize/20, 5<<30)
+		keepFree = UsualReserve(&disk)
 	}
 	room = free - keepFree
 	tight := room < keepFree+g.admit(tenants)
@@ -86,6 +78,9 @@ func (g *Guard) Check(ctx context.Context, tenants []Tenant, keepFree int64) (ro
 	return room, min(SlowestCheck, max(fastestCheck, time.Duration((free-keepFree)/(fastestDisk/1000))*time.Millisecond)), nil
 }
 
+// UsualReserve is what is kept free on a disk, unless the site says otherwise.
+func UsualReserve(disk *unix.Statfs_t) int64 { return min(int64(disk.Blocks)*disk.Bsize/20, 5<<30) }
+
 // admit gives each tenant a count, and forgets the rest. It returns what they were promised and have not filled.
 func (g *Guard) admit(tenants []Tenant) (promised int64) {
 	before := g.counts
@@ -93,7 +88,7 @@ func (g *Guard) admit(tenants []Tenant) (promised int64) {
 	for _, t := range tenants {
 		c := before[t.Name]
 		if c == nil {
-			c = &count{}
+			c = &count{since: time.Now()}
 		}
 		g.counts[t.Name], promised = c, promised+max(0, t.Limit-c.bytes)
 	}
@@ -110,7 +105,7 @@ func (g *Guard) holdToLimit(ctx context.Context, t Tenant, tight bool) int64 {
 		rest = 20 * c.took
 	}
 	if !c.ended && time.Since(c.at) >= rest {
-		if g.recount(ctx, t); c.bytes > t.Limit {
+		if c.measure = g.measure(func(add func(*File)) { t.visitTemporary(ctx, add) }); c.bytes > t.Limit {
 			c.ended = true
 			t.End(fmt.Sprintf("the job has %s of temporary files, and asked for %s: ask for more with --tmp",
 				units.RoughBytes(c.bytes), units.FormatMemory(t.Limit>>20)))
@@ -119,7 +114,7 @@ func (g *Guard) holdToLimit(ctx context.Context, t Tenant, tight bool) int64 {
 	return min(c.bytes, t.Limit)
 }
 
-// relieve deals with a disk that is nearly full. It ends one job at a time: of those that asked for nothing, hold
+// relieve deals with a disk that is nearly full. It ends one job at a time: of those that hold, unasked,
 // more than is to be kept free, and still write, the largest. One that writes on after it was ended is killed.
 func (g *Guard) relieve(ctx context.Context, tenants []Tenant, keepFree int64) {
 	var culprit Tenant
@@ -133,69 +128,28 @@ func (g *Guard) relieve(ctx context.Context, tenants []Tenant, keepFree int64) {
 		}
 	}
 	for _, t := range tenants {
-		c := g.counts[t.Name]
-		if pending || t.Limit > 0 || g.taken == c.taken && !c.at.IsZero() || time.Since(c.at) < 4*c.took {
+		m, since := &g.counts[t.Name].unasked, g.counts[t.Name].since
+		if pending || g.taken == m.taken && !m.at.IsZero() || time.Since(m.at) < 4*m.took {
 			continue
 		}
-		if g.recount(ctx, t); c.bytes > most && time.Since(c.written) < stillWriting {
-			culprit, most = t, c.bytes
+		if *m = g.measure(func(add func(*File)) { t.visitUnasked(ctx, since, add) }); m.bytes > most && time.Since(m.written) < stillWriting {
+			culprit, most = t, m.bytes
 		}
 	}
 	if culprit.End != nil {
 		g.counts[culprit.Name].ended = true
-		culprit.End(fmt.Sprintf("the scratch disk is nearly full, and the job has %s of temporary files that it did not ask for: ask with --tmp",
+		culprit.End(fmt.Sprintf("the scratch disk is nearly full, and the job has %s there that it did not ask for: --tmp books room in $TMPDIR",
 			units.RoughBytes(most)))
 	}
 }
 
-func (g *Guard) recount(ctx context.Context, t Tenant) {
-	began, c := time.Now(), g.counts[t.Name]
+func (g *Guard) measure(visit func(add func(*File))) measure {
+	began, m := time.Now(), measure{taken: g.taken}
 	var sum api.Tally
-	add := func(f *File) {
+	visit(func(f *File) {
 		f.AddTo(&sum)
-		c.written = later(c.written, f.Changed())
-	}
-	dirs := []string{t.Area.Path(t.Name), filepath.Join(t.Area.private, t.Name)}
-	for _, dir := range dirs {
-		_ = t.Owner.Walk(ctx, dir, add) // most jobs have no private /tmp
-	}
-	visitUnlinked(t, dirs, add)
-	c.bytes, c.taken, c.at, c.took = sum.Bytes, g.taken, time.Now(), time.Since(began)
-}
-
-// visitUnlinked finds the files that a job has made in dirs and holds open without a name, as tmpfile(3) does.
-func visitUnlinked(t Tenant, dirs []string, visit func(*File)) {
-	real, err := filepath.EvalSymlinks(dirs[0])
-	if err != nil {
-		return
-	}
-	prefixes := []string{real + "/"}
-	if _, err := os.Lstat(dirs[1]); err == nil {
-		prefixes = append(prefixes, tmp+"/")
-	}
-	seen := map[uint64]bool{}
-	for _, pid := range t.PIDs() {
-		links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
-		for _, link := range links {
-			target, _ := os.Readlink(link)
-			var f File
-			if !strings.HasSuffix(target, " (deleted)") || !hasAnyPrefix(target, prefixes) ||
-				unix.Statx(unix.AT_FDCWD, link, unix.AT_STATX_DONT_SYNC, unix.STATX_BASIC_STATS, &f.Stat) != nil {
-				continue
-			}
-			if f.Stat.Nlink == 0 && !seen[f.Stat.Ino] {
-				seen[f.Stat.Ino] = true
-				visit(&f)
-			}
-		}
-	}
-}
-
-func hasAnyPrefix(text string, prefixes []string) bool {
-	for _, prefix := range prefixes {
-		if strings.HasPrefix(text, prefix) {
-			return true
-		}
-	}
-	return false
+		m.written = later(m.written, f.Changed())
+	})
+	m.bytes, m.at, m.took = sum.Bytes, time.Now(), time.Since(began)
+	return m
 }

@@ -69,6 +69,28 @@ func TestAFullDiskIsBlamedOnlyOnALargeJobThatAskedForNothing(t *testing.T) {
 	}
 }
 
+func TestAFullDiskIsBlamedOnResultsAndOutputButNotOnInputs(t *testing.T) {
+	area, guard := smallDisk(t, "size=100m")
+	var ended []string
+	var tenants []Tenant
+	for _, name := range []string{"reader", "writer"} {
+		job(t, area, name, "true")
+		job(t, area, name+".copy", "true")
+		tenants = append(tenants, tenant(area, name, 1<<20, &ended))
+		tenants[len(tenants)-1].Also = []string{area.Path(name + ".copy"), area.Path(name + ".out")}
+	}
+	area.Close()
+	must(t, os.WriteFile(area.Path("reader.copy/input"), make([]byte, 76<<20), 0o600))
+	_, _, err := guard.Check(t.Context(), tenants, 10<<20)
+	must(t, err)
+	time.Sleep(20 * time.Millisecond) // the step by which files' times advance
+	must(t, os.WriteFile(area.Path("writer.copy/result"), make([]byte, 8<<20), 0o600))
+	must(t, os.WriteFile(area.Path("writer.out"), make([]byte, 8<<20), 0o600))
+	if _, _, err := guard.Check(t.Context(), tenants, 10<<20); err != nil || fmt.Sprint(ended) != "[writer]" {
+		t.Errorf("ended %v, %v", ended, err)
+	}
+}
+
 func TestManyFilesDoNotDelayTheNextJob(t *testing.T) {
 	area := open(t, t.TempDir(), "")
 	job(t, area, "1", "seq 2000 | xargs touch")

@@ -38,7 +38,7 @@ type Area struct {
 // but those that keep names: what a crash or a reboot left behind.
 func Open(root string, keep func(name string) bool, log *slog.Logger) (*Area, error) {
 	a := &Area{
-		jobs: filepath.Join(root, "jobs"), trash: filepath.Join(root, "jobs", ".trash"), private: filepath.Join(root, "jobs", ".private"),
+		jobs: PathIn(root, ""), trash: PathIn(root, ".trash"), private: PathIn(root, ".private"),
 		log: log, discarded: notify.NewBell(), stuck: map[string]bool{},
 	}
 	if err := sitedir.MakeOpenDir(root); err != nil {
@@ -81,6 +81,9 @@ func (a *Area) claim() error {
 
 // Path returns where a job's directory is.
 func (a *Area) Path(name string) string { return filepath.Join(a.jobs, name) }
+
+// PathIn is Path for the area beneath root.
+func PathIn(root, name string) string { return filepath.Join(root, "jobs", name) }
 
 // Make makes a job's directory, for its user alone.
 func (a *Area) Make(name string, uid, gid uint32) error {

@@ -26,6 +26,7 @@ import (
 	"sitebox/internal/wire"
 	"sitebox/node/deputy"
 	"sitebox/node/lookout"
+	"sitebox/node/runner"
 	"sitebox/scratch"
 )
 
@@ -107,8 +108,18 @@ func Open(cfg Config) (*Courier, error) {
 	return c, nil
 }
 
-func (c *Courier) root() string   { return filepath.Join(c.Scratch, "stage") }
-func (c *Courier) outbox() string { return filepath.Join(c.root(), "output") }
+// The courier's directory within the node's scratch, and that of the feeds' files within it.
+const rootName, outboxName = "stage", "output"
+
+func (c *Courier) root() string   { return filepath.Join(c.Scratch, rootName) }
+func (c *Courier) outbox() string { return filepath.Join(c.root(), outboxName) }
+
+// Holdings returns where beneath a node's scratch a job has its feeds and its copy, if it has any.
+func Holdings(scratchDir string, g runner.Guest) []string {
+	root := filepath.Join(scratchDir, rootName)
+	feed := filepath.Join(root, outboxName, g.Name)
+	return []string{feed + ".out", feed + ".err", scratch.PathIn(root, copyName(g))}
+}
 
 // claim makes the courier's directories, or checks that they are the agent's: anyone may be able to write to the scratch disk.
 func (c *Courier) claim() error {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sitebox/internal/units"
+	"sitebox/scratch"
 )
 
 // renaming is held from finding a name free to taking it.
@@ -176,14 +177,15 @@ func (s *shelf) dress(name string, e *entry) error {
 	return nil
 }
 
-// checkRoom keeps a copy that cannot fit from filling a node's disk. At home, results may replace files as large.
+// checkRoom keeps a copy from filling a node's disk, which its agent and other jobs need. At home, results may replace files as large.
 func (s *shelf) checkRoom(size int64) error {
 	var disk unix.Statfs_t
 	if s.tag != "" || unix.Statfs(s.root.Name(), &disk) != nil || disk.Blocks == 0 {
 		return nil
 	}
-	if free := int64(disk.Bavail) * disk.Bsize; size > free {
-		return fmt.Errorf("the files take %s, and the node's scratch disk has %s free", units.FormatBytes(size), units.FormatBytes(free))
+	free := int64(disk.Bavail) * disk.Bsize
+	if room := free - min(free/2, scratch.UsualReserve(&disk)); size > room {
+		return fmt.Errorf("the files take %s, and the node's scratch disk has room for %s", units.RoughBytes(size), units.RoughBytes(room))
 	}
 	return nil
 }

@@ -81,6 +81,33 @@ func TestStaging(t *testing.T) {
 		birch.Await(copies, "")
 	})
 
+	t.Run("afresh for each task that follows its own", func(t *testing.T) {
+		home := project(t, ash, "paired")
+		wait, open := gate(t)
+		first := home.Submit("--stage -a 1-2%1 -w birch --wrap '[ $SLURM_ARRAY_TASK_ID = 1 ] || " + wait + "; echo made >part.$SLURM_ARRAY_TASK_ID'")
+		second := home.Submit("--stage -a 1-2 -w cedar -d aftercorr:" + first + " --wrap 'cp part.$SLURM_ARRAY_TASK_ID used.$SLURM_ARRAY_TASK_ID'")
+		home.Await("cat used.1", "made")
+		open()
+		finish(home, second, "COMPLETED")
+		home.Expect("cat used.2", "made")
+	})
+
+	t.Run("past full disks", func(t *testing.T) {
+		home := project(t, ash, "full")
+		ash.Run("mount -t tmpfs -o size=4m none " + home.Work)
+		defer ash.Run("umount -l " + home.Work)
+		home.Run("head -c 3M /dev/zero >old; echo old >.stageignore")
+		finish(home, home.Submit("--stage -w birch -o out -e err --wrap 'seq 300000 | tee result'"), "COMPLETED")
+		home.Await("sitebox stage | grep -c 'no space left'", "2")
+		ash.Run("mount -o remount,size=20m " + home.Work)
+		home.Await("sitebox stage", "No files are on their way.")
+		home.Run("seq 300000 | cmp - result; cmp out result")
+
+		home.Run("truncate -s 100T huge")
+		finish(home, home.Submit("--stage -w birch -o refused --wrap true"), "FAILED")
+		home.Run("grep 'scratch disk has' refused")
+	})
+
 	t.Run("a job that submits the next", func(t *testing.T) {
 		home := project(t, ash, "chain")
 		home.Run(`sbatch --stage -w birch --wrap 'echo 1 >state; sbatch -w cedar -d afterok:$SLURM_JOB_ID -o second --wrap "cat state; hostname"'`)

@@ -58,6 +58,20 @@ type VisitRequest struct {
 // InteractiveStep is the shell that salloc opens. It takes no number, and nothing of the job.
 const InteractiveStep StepID = -2
 
+// ExternStep stands for all that ssh has started in a job. Each node that had any reports its own part, as one task, when the job ends.
+const ExternStep StepID = -3
+
+// With returns the ExternStep with one more node's part. A part that it has already changes nothing.
+func (s Step) With(part Step) Step {
+	if len(part.Nodes) != 1 || slices.Contains(s.Nodes, part.Nodes[0]) {
+		return s
+	}
+	s.Nodes = slices.Sorted(slices.Values(slices.Concat(s.Nodes, part.Nodes)))
+	s.Tasks, s.CPUs, s.Memory, s.GPUs = s.Tasks+part.Tasks, s.CPUs+part.CPUs, s.Memory+part.Memory, s.GPUs+part.GPUs
+	s.Started, s.Ended, s.Usage = min(s.Started, part.Started), max(s.Ended, part.Ended), s.Usage.Plus(part.Usage)
+	return s
+}
+
 // StepKey names a step, to the job's first node, before it has a number.
 type StepKey struct {
 	Target

@@ -19,9 +19,6 @@ type Target struct {
 	Step *api.StepID
 }
 
-// externStep is the step in which Slurm keeps processes that came by other ways. No job has one here.
-const externStep = api.InteractiveStep - 1
-
 // Targets is several of them.
 type Targets []Target
 
@@ -53,7 +50,7 @@ func parseTarget(text string) (Target, bool) {
 	case "interactive":
 		return Target{ref, new(api.InteractiveStep)}, true
 	case "extern":
-		return Target{ref, new(externStep)}, true
+		return Target{ref, new(api.ExternStep)}, true
 	}
 	number, err := strconv.ParseUint(suffix, 10, 31)
 	return Target{ref, new(api.StepID(number))}, err == nil

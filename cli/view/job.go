@@ -251,11 +251,14 @@ type Step struct {
 	Job Job
 }
 
-// AllSteps returns the job's steps.
+// AllSteps returns the job's steps, with the script's first.
 func (j Job) AllSteps() []Step {
 	steps := make([]Step, len(j.Steps))
 	for i := range j.Steps {
 		steps[i] = Step{&j.Steps[i], j}
+	}
+	if len(steps) > 1 && steps[0].ID == api.ExternStep && steps[1].ID < 0 {
+		steps[0], steps[1] = steps[1], steps[0]
 	}
 	return steps
 }
@@ -267,7 +270,7 @@ func (s Step) Suffix() string {
 		return "batch"
 	case api.InteractiveStep:
 		return "interactive"
-	case externStep:
+	case api.ExternStep:
 		return "extern"
 	}
 	return strconv.Itoa(int(s.ID))

@@ -135,10 +135,13 @@ func mergeSteps(steps, news []api.Step) []api.Step {
 	}
 	for _, step := range news {
 		at, known := slices.BinarySearchFunc(steps, step, func(a, b api.Step) int { return cmp.Compare(a.ID, b.ID) })
-		if known {
-			steps[at] = step
-		} else {
+		switch {
+		case !known:
 			steps = slices.Insert(steps, at, step)
+		case step.ID == api.ExternStep:
+			steps[at] = steps[at].With(step)
+		default:
+			steps[at] = step
 		}
 	}
 	return steps

@@ -35,7 +35,7 @@ func (s *State) makeWay(r *record) {
 // cutShort reports whether a job that ends by itself may have done so because of its notice. A script that saves
 // its work and exits with 0 has not finished. One that the notice's signal never reached has.
 func (r *record) cutShort(end *api.End) bool {
-	signalled := r.Spec.Warning.Signal != 0 || slices.ContainsFunc(r.Steps, func(step api.Step) bool { return step.ID != api.BatchStep })
+	signalled := r.Spec.Warning.Signal != 0 || slices.ContainsFunc(r.Steps, func(step api.Step) bool { return step.ID != api.BatchStep && step.ID != api.ExternStep })
 	return r.Preemption != nil && end.Cause == api.Exited && signalled
 }
 

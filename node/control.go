@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,10 +82,13 @@ func takeOwnHostName(h home.Home) {
 func ownNode() (home.Home, error) {
 	h := home.Home{Dir: sitedir.Own()}
 	_, err := h.ReadLocal()
-	if wire.Is(err, wire.NotFound) && sitedir.Find() != h.Dir && sitedir.Find().Exists() {
+	switch {
+	case !wire.Is(err, wire.NotFound):
+		return h, err
+	case sitedir.Find() != h.Dir && sitedir.Find().Exists():
 		return h, errors.New("this machine's node belongs to root: try again with sudo")
 	}
-	return h, err
+	return h, cmp.Or(checkAbandoned(h), err)
 }
 
 // Start is `sitebox start`.

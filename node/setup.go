@@ -70,6 +70,9 @@ func (s Setup) run(enter func(gossip.Key) (home.Membership, api.Charter, error))
 		return wire.Errorf(wire.Conflict, "this machine is already a node, with its files in %s", s.Home.Dir).
 			Hintf("`sitebox status` shows its cluster, `sitebox start` starts its agent, and `sitebox leave` takes it out")
 	}
+	if err := checkAbandoned(s.Home); err != nil {
+		return err
+	}
 	if err := settings.CheckName("node", s.Name); err != nil {
 		return wire.AsError(err).Hintf("choose another with --node NAME")
 	}
@@ -102,6 +105,16 @@ func (s Setup) run(enter func(gossip.Key) (home.Membership, api.Charter, error))
 		return err
 	}
 	return s.Home.WriteLocal(s.Local)
+}
+
+// checkAbandoned fails for a directory that has lost only its node.toml, since its copy of the state may be the only one.
+func checkAbandoned(h home.Home) error {
+	charter, _ := home.CharterFile.Read(h) // with a term, it has been a member
+	if _, copied := sched.Survivor(h.Replica()); !copied || charter.Term == 0 || removal(h) != nil {
+		return nil
+	}
+	return wire.Errorf(wire.Conflict, "%s is missing, but the node's keys and its copy of the cluster's state are still there", h.NodeFile()).
+		Hintf("put it back, or make an empty one for the defaults, and run `sitebox start`; to be rid of the node, delete %s", h.Private())
 }
 
 func (s Setup) key() (gossip.Key, error) {

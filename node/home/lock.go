@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -47,9 +48,15 @@ func (h Home) Holder() (pid int, err error) {
 	return int(lock.Pid), nil
 }
 
-// WritePID tells people and scripts which process the agent is.
+// WritePID tells people and scripts which process the agent is. A full disk is no error: it does so once there is room.
 func (h Home) WritePID() error {
-	return atomicfile.Write(h.PIDFile(), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644)
+	_ = os.Remove(h.PIDFile()) // it names a process that has gone
+	err := atomicfile.Write(h.PIDFile(), []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644)
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		time.AfterFunc(time.Second, func() { _ = h.WritePID() })
+		return nil
+	}
+	return err
 }
 
 func (h Home) explain(err error) error {

@@ -122,3 +122,28 @@ func TestAVoterWithAFullDiskGoesOnWhenThereIsRoom(t *testing.T) {
 		t.Error("the disks never filled")
 	}
 }
+
+func TestAnAgentStartsOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	site.NeedUsers(t) // for the mount namespace
+	s := site.Start(t)
+	n3 := s.On("n3")
+	n3.Run("sitebox stop; mv $SITEBOX_DIR old; mkdir $SITEBOX_DIR; mount -t tmpfs -o size=128m,mode=755 small $SITEBOX_DIR; cp -a old/. $SITEBOX_DIR")
+	t.Cleanup(func() { n3.Run("sitebox stop --jobs; umount -l $SITEBOX_DIR; rmdir $SITEBOX_DIR; mv old $SITEBOX_DIR") })
+	n3.Run("cat /dev/zero >$SITEBOX_DIR/ballast 2>/dev/null || true; sitebox start")
+	n3.Expect("sbatch -Q -H -J heard --wrap true; squeue -h -o %j", "heard")
+	n3.Run("rm $SITEBOX_DIR/ballast")
+	n3.Await("tr '\\0' '\\n' </proc/$(cat $SITEBOX_DIR/agent.pid)/cmdline | tail -1", "agent")
+	awaitAgreement(s.Shell, 3)
+}
+
+func TestANodeThatHasLostItsSettingsIsNotSetUpAgain(t *testing.T) {
+	t.Parallel()
+	s := site.Start(t)
+	s.Run("sitebox node remove n2 n3; sbatch -Q -H -J precious --wrap true; sitebox stop; mv $SITEBOX_DIR/node.toml .")
+	for _, command := range []string{"start", "init" + here(t), "uninstall"} {
+		s.Refuse("sitebox "+command, "node.toml is missing")
+	}
+	s.Run("mv node.toml $SITEBOX_DIR; sitebox start")
+	s.Await("squeue -h -o %j", "precious")
+}

@@ -3,18 +3,27 @@ package sched
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
 	"sitebox/sched/state"
 )
 
-// A cluster's first epoch is 1. Each time that it is made again from a copy, the epoch becomes the Unix time,
+// A cluster's first epoch is 1. Each time that it is made again from a copy, the epoch becomes about the Unix time,
 // so that of two such clusters the later wins. Its terms begin at the epoch shifted by termBits: so a term
 // tells its epoch, and whoever prefers the later term prefers the later epoch.
 const termBits = 24
 
 func epochOf(term uint64) uint64 { return max(1, term>>termBits) }
+
+// ownEpoch returns the first epoch from earliest on that is a node's to begin. Members take the numbers in turn,
+// so that two which recover at the same moment never begin the same one, in which neither would stand down.
+func ownEpoch(earliest uint64, roster api.Roster, node string) uint64 {
+	turns := uint64(len(roster.Peers) + 1)
+	turn := uint64(slices.IndexFunc(roster.Peers, func(p api.Peer) bool { return p.Name == node }) + 1) // the first is a newcomer's
+	return earliest + (turns+turn-earliest%turns)%turns
+}
 
 // superseded reports whether a replica in that term is from before an epoch. One that is new has no term yet.
 func superseded(term, epoch uint64) bool { return term > 0 && epochOf(term) < epoch }

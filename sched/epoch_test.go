@@ -29,3 +29,17 @@ func TestACommandFromALaterReleaseIsRefused(t *testing.T) {
 		t.Errorf("got %+v, %v", c, err)
 	}
 }
+
+func TestNoTwoMembersBeginTheSameEpoch(t *testing.T) {
+	roster := api.Roster{Peers: []api.Peer{{Name: "a"}, {Name: "b"}, {Name: "c"}}}
+	begunBy := map[uint64]string{}
+	for earliest := uint64(100); earliest < 120; earliest++ {
+		for _, node := range []string{"a", "b", "c", "newcomer"} {
+			epoch := ownEpoch(earliest, roster, node)
+			if other, taken := begunBy[epoch]; taken && other != node || epoch < earliest || epoch > earliest+3 {
+				t.Fatalf("from %d, %s begins %d; so far: %v", earliest, node, epoch, begunBy)
+			}
+			begunBy[epoch] = node
+		}
+	}
+}

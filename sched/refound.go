@@ -36,6 +36,7 @@ type Refounded struct {
 	Credentials gossip.Credentials
 	Charter     api.Charter
 	NextJob     api.JobID
+	FromBackup  bool
 	// Damage is what kept part of the copy from being read, if anything did.
 	Damage error
 }
@@ -43,6 +44,7 @@ type Refounded struct {
 // Restore makes the cluster again from a backup.
 func (f Refounding) Restore(archive io.Reader) (Refounded, error) {
 	return f.run(func(m *machine, done *Refounded) (err error) {
+		done.FromBackup = true
 		m.state, m.index, done.Contents, err = readArchive(bufio.NewReader(archive), m.blobs.Put, m.takeRows)
 		return err
 	})
@@ -169,7 +171,7 @@ func (f Refounding) begin(m *machine, done *Refounded, id string) (err error) {
 	if err := wire.Unmarshal(s.Authority, &authority); err != nil {
 		return fmt.Errorf("read the cluster's keys: %w", err)
 	}
-	epoch := max(s.Epoch+1, f.Epoch+1, uint64(clock.Now().Unix()))
+	epoch := ownEpoch(max(s.Epoch+1, f.Epoch+1, uint64(clock.Now().Unix())), s.Roster, f.Self.Name)
 	if done.Credentials, err = authority.Certify(s.Refound(epoch, f.Self)); err != nil {
 		return err
 	}

@@ -82,3 +82,45 @@ func TestRecoveryIsSentToTheLatestCopy(t *testing.T) {
 	n2.Run("sitebox recover; sitebox node remove n1")
 	n3.Await("squeue -h -o %j", "precious")
 }
+
+func TestABackupIsNotRestoredOverARunningCluster(t *testing.T) {
+	t.Parallel()
+	s := site.Start(t)
+	s.Run("sitebox backup saved; sbatch -Q -H -J since --wrap true")
+	spare := machine(s, "spare")
+	for _, name := range []string{"spare", s.Status().Scheduler} {
+		spare.Refuse("sitebox restore saved --node "+name+here(t), "is running", "--force")
+	}
+	spare.Expect("ls $SITEBOX_DIR/private | grep -c replica || true", "0")
+	s.Run("sitebox stop")
+	s.Refuse("sitebox restore saved", "is running", "--force")
+	s.Expect("squeue -h -o %j", "since")
+	spare.Run("sitebox restore saved --force --node spare" + here(t))
+	s.Await("squeue -h -o %j", "")
+}
+
+func TestTwoSurvivorsThatRecoverAtOnceMakeOneCluster(t *testing.T) {
+	t.Parallel()
+	s := site.Start(t)
+	s.Run("sitebox config set pinned_voters n1; sbatch -Q -H -J precious --wrap true")
+	awaitVoters(s.Shell, "n1")
+	awaitAgreement(s.Shell, 3)
+	s.Kill("n1")
+	s.Run("for node in n2 n3; do SITEBOX_DIR=" + s.Dir + "/$node sitebox recover --force & done; wait") // on a busy machine, one may be too late
+	awaitAgreement(s.On("n2"), 2)
+	s.On("n2").Run("sbatch -Q -H -J later --wrap true")
+	s.On("n3").Expect("squeue -h -S i -o %j", "precious\nlater")
+}
+
+func TestAnOldMajorityThatHasBeenRemovedStops(t *testing.T) {
+	t.Parallel()
+	s := site.Start(t)
+	awaitAgreement(s.Shell, 3)
+	s.Kill("n1", "n2")
+	s.On("n3").Run("sitebox recover; sitebox node remove n1 n2; sitebox stop")
+	s.Run("sitebox start")
+	s.On("n2").Run("sitebox start")
+	s.On("n3").Run("sitebox start")
+	logged(s.Shell, "has been removed")
+	logged(s.On("n2"), "has been removed")
+}

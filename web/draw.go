@@ -45,6 +45,8 @@ func float(number any) float64 {
 		return float64(n)
 	case float64:
 		return n
+	case *int:
+		return float64(*n)
 	case *float64:
 		return *cmp.Or(n, new(0.0))
 	}

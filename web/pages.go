@@ -7,13 +7,18 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"sitebox/internal/findings"
 	"sitebox/internal/overview"
 )
 
-// maxRows is how many rows of nodes and GPUs the front page has before it shows each node as a tile.
-const maxRows = 80
+const (
+	// maxRows is how many rows of nodes and GPUs the front page has before it shows each node as a tile.
+	maxRows = 80
+	// dayLag is how long the front page waits for the last day, once it has the rest. A new scheduler must first read all of the day's jobs.
+	dayLag = time.Second
+)
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(helpers()).ParseFS(files, "templates/*.html"))
@@ -36,7 +41,7 @@ type frame struct {
 // Alarms are the findings for the banner.
 func (f frame) Alarms() []findings.Finding { return findings.Alarming(f.Findings) }
 
-// homeView has no Queue or Day if the scheduler does not answer.
+// homeView has no Queue or Day if the scheduler does not answer in time.
 type homeView struct {
 	frame
 	Filter filter
@@ -54,10 +59,16 @@ func (h *handler) home(r *http.Request) (answer, error) {
 		f.Page, limit = 1, shortPage
 	}
 	view := homeView{frame: frame{Cluster: m.cluster, Title: m.cluster.Name}, Filter: f}
-	var asking sync.WaitGroup
-	asking.Go(func() { view.Day, _ = h.day(m) })
+	day := make(chan *overview.Day, 1)
+	go func() {
+		sums, _ := h.day(m)
+		day <- sums
+	}()
 	view.Queue, _ = h.queue(m, f.search(limit))
-	asking.Wait()
+	select {
+	case view.Day = <-day:
+	case <-time.After(dayLag):
+	}
 	return render("home", view)
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"sitebox/internal/api"
 	"sitebox/internal/settings"
+	"sitebox/internal/wire"
 	"sitebox/web/webtest"
 )
 
@@ -129,6 +130,7 @@ func TestWhatEachSampleShows(t *testing.T) {
 		says, omit string
 	}{
 		{webtest.Empty(), "", "4 × h100, 64 CPUs, 512 GB|No jobs yet|No job has run", `id="banner"`},
+		{webtest.Empty(), "api/v1/jobs", `"waiting":{"total":0,|"ended":{"more"`, "null"},
 		{webtest.Busy(), "", "idle 47m|outside the scheduler|state shared|MIG 3|It waits for job 4112|in 3h|out of memory|1,590", `id="banner"`},
 		{webtest.Busy(), "?node=elm", "GPU 1</span> rtx4090|Show every node", `id="node-ash"`},
 		{webtest.Busy(), "job/4116", "It kept 2.9 of its 32 CPUs busy|CPUs busy", "GPUs busy"},
@@ -178,6 +180,24 @@ func TestViewersShareOneGathering(t *testing.T) {
 	if viewing.Wait(); gatherings.Load() > viewers/2 {
 		t.Errorf("%d viewers made %d gatherings", viewers, gatherings.Load())
 	}
+}
+
+// slowDay is a scheduler that does not finish reading its history.
+type slowDay struct{ wire.Caller }
+
+func (s slowDay) Call(ctx context.Context, req wire.Request) (wire.Raw, error) {
+	if req.Method == string(api.ReadDay) {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	return s.Caller.Call(ctx, req)
+}
+
+func TestALongHistoryLeavesTheRestOfThePage(t *testing.T) {
+	source := webtest.Busy().Source()
+	source.Scheduler = slowDay{source.Scheduler}
+	_, address := webtest.Serve(t, source, open)
+	get(t, address).expect(t, http.StatusOK, `id="running-4071"`, "adding up")
 }
 
 func TestTheManualListsEveryKeyAndMetric(t *testing.T) {

@@ -21,8 +21,8 @@ type Queue struct {
 
 // Page is part of a list of jobs.
 type Page struct {
-	// Total counts an array by its tasks. Ended jobs are not counted.
-	Total int   `json:"total,omitempty"`
+	// Total counts an array by its tasks. It is nil for the ended jobs, which are not counted.
+	Total *int  `json:"total,omitempty"`
 	More  bool  `json:"more"`
 	Jobs  []Job `json:"jobs"`
 }
@@ -91,16 +91,21 @@ func (job Job) Size() string {
 	return Size(job.GPUs, job.GPUType, job.CPUs, job.Memory)
 }
 
+// OpenEnded reports whether the job is expected only when something ends that has no time limit, which the planner gives a year.
+func (job Job) OpenEnded(now time.Time) bool {
+	return job.Nodes != "" && job.Expected.Sub(now) > 300*24*time.Hour
+}
+
 // QueueOf converts the scheduler's answer, and adds what the nodes have measured.
 func QueueOf(found *api.JobsFound, o *api.Overview) *Queue {
-	page := func(from api.JobPage) Page {
-		p := Page{Total: from.Total, More: from.More, Jobs: []Job{}}
+	page := func(from api.JobPage, total *int) Page {
+		p := Page{Total: total, More: from.More, Jobs: []Job{}}
 		for i := range from.Jobs {
 			p.Jobs = append(p.Jobs, JobOf(&from.Jobs[i], found.Now, o))
 		}
 		return p
 	}
-	return &Queue{instant(found.Now), page(found.Waiting), page(found.Running), page(found.Ended)}
+	return &Queue{instant(found.Now), page(found.Waiting, &found.Waiting.Total), page(found.Running, &found.Running.Total), page(found.Ended, nil)}
 }
 
 // JobOf converts one job, less its trace.
@@ -109,7 +114,7 @@ func JobOf(found *api.FoundJob, now api.Time, o *api.Overview) Job {
 	job := Job{
 		ID: j.ID, Ref: j.Ref().String(), Name: j.Spec.Name, User: j.User.Name, Account: j.Spec.Account,
 		Partition: cmp.Or(j.Partition, strings.Join(j.Spec.Partitions, ",")), State: j.Shown().String(),
-		Reason: j.Reason, Why: cmp.Or(found.Why, j.SystemComment), Restarts: j.Restarts,
+		Reason: j.Reason, Why: cmp.Or(found.Why, endedBecause(j)), Restarts: j.Restarts,
 		Submitted: instant(j.Submitted), Started: instant(j.Started), Ended: instant(j.Ended), Elapsed: int64(j.Elapsed(now).Seconds()),
 	}
 	if j.TimeLimit != units.Unlimited {
@@ -134,6 +139,18 @@ func JobOf(found *api.FoundJob, now api.Time, o *api.Overview) Job {
 		job.measure(j, o)
 	}
 	return job
+}
+
+// endedBecause passes on the record's sentence, unless that may be about why the job could not start, and so quote its
+// script's first line or its options. A job that is cancelled or runs again still has the sentence of its last attempt.
+func endedBecause(j *api.Job) string {
+	switch {
+	case j.Reason == "JobLaunchFailure":
+		return "It could not be started: `sitebox why " + j.Ref().String() + "` gives the cause."
+	case !j.State.Ended() || j.State == api.Cancelled || j.State == api.Deadline:
+		return ""
+	}
+	return j.SystemComment
 }
 
 // judge rates a job that has ended.

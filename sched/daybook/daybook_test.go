@@ -1,13 +1,16 @@
 package daybook
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"sitebox/internal/api"
 	"sitebox/internal/ranges"
+	"sitebox/sched/store"
 )
 
 // The graph and the users' sums must both come to what the jobs held within the day, whenever each was entered.
@@ -52,6 +55,33 @@ func TestTheBookAgreesWithPlainSums(t *testing.T) {
 		}
 		if Sum(now.Add(25*time.Hour), &ended); len(ended.entries) > 0 {
 			t.Fatalf("seed %d: %d entries outlive the day", seed, len(ended.entries))
+		}
+	}
+}
+
+// BenchmarkFirstReading is what the first look at the page costs a new scheduler, after a day of 100,000 jobs.
+func BenchmarkFirstReading(b *testing.B) {
+	history, err := store.OpenHistory(filepath.Join(b.TempDir(), "history.db"))
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer history.Close()
+	now := api.At(time.Unix(1_800_000_000, 0))
+	for i := range 100_000 {
+		ended := now.Add(-time.Duration(i) * time.Second / 2)
+		history.Add(uint64(i+1), []api.Job{{
+			ID: api.JobID(i + 1), User: api.User{Name: fmt.Sprint("user", i%20)}, State: api.Completed, Started: ended.Add(-time.Hour), Ended: ended,
+			Spec: &api.Spec{Name: "sweep", WorkDir: "/home/user/project"}, Shares: []api.Share{{Node: "n1", CPUs: ranges.Of(0)}},
+			Steps: make([]api.Step, 2), Trace: api.Trace{Every: time.Minute, Samples: make([]api.Sample, 60)},
+		}})
+	}
+	if err := history.Flush(); err != nil {
+		b.Fatal(err)
+	}
+	for b.Loop() {
+		var book Book
+		if err := history.Since(b.Context(), 0, From(now), func(row store.Row) { book.Enter(&row.Job, now) }); err != nil {
+			b.Fatal(err)
 		}
 	}
 }

@@ -79,7 +79,7 @@ func New(topic Topic, level Level, nodes []string, cause, cure string) Finding {
 func Of(o *api.Overview) []Finding {
 	e := &examination{Overview: o, found: []Finding{}}
 	for _, rule := range []func(){
-		e.majority, e.copies, e.absences, e.ports, e.faults, e.disks, e.drivers, e.clocks,
+		e.majority, e.copies, e.absences, e.ports, e.faults, e.drains, e.disks, e.drivers, e.clocks,
 		e.versions, e.names, e.accounts, e.directories, e.cgroups, e.pmix, e.pages,
 	} {
 		rule()

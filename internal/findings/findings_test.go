@@ -58,7 +58,10 @@ func TestWhatIsBlamed(t *testing.T) {
 		},
 		"a laptop that is shut":   {changes{lose, func(o *api.Overview) { o.Members[2].SubmitOnly, o.Members[2].Voter = true, false }}, "note majority [a b]"},
 		"a copy that has stopped": {changes{func(o *api.Overview) { o.Checkups["b"].ReplicaTrouble = "no space" }}, "warning majority [b]"},
-		"an election":             {changes{func(o *api.Overview) { o.Site.Nodes[1].Responding = false }}, ""},
+		"a process that will not die": {changes{func(o *api.Overview) {
+			o.Checkups["b"].Readings.Condition.Closures = []api.Closure{{Kind: api.Unkillable, Reason: "unkillable process of job 7"}}
+		}}, "fault nodes [b]"},
+		"an election": {changes{func(o *api.Overview) { o.Site.Nodes[1].Responding = false }}, ""},
 		"the asker's own clock": {
 			changes{func(o *api.Overview) { o.Checkups["b"].Skew, o.Checkups["c"].Skew = time.Hour, time.Hour }}, "fault clocks [a]",
 		},

@@ -178,3 +178,17 @@ func (e *examination) faults() {
 		})
 	}
 }
+
+// drains finds the nodes that have drained themselves, as only their reason tells. One that a person has drained is no alarm.
+func (e *examination) drains() {
+	group(e, func(c *api.Checkup) string {
+		n := e.node(c.Readings.Node)
+		if n == nil || !n.Drain || !strings.HasPrefix(n.Reason, "Prolog error: ") && !strings.HasPrefix(n.Reason, "Epilog error: ") {
+			return ""
+		}
+		return n.Reason
+	}, func(reason string, nodes []string) {
+		e.add(Nodes, Fault, nodes, subject(nodes, "takes", "take")+" no jobs: "+reason,
+			fmt.Sprintf("Mend what the script names, and then: `sudo scontrol update NodeName=%s State=RESUME`", strings.Join(nodes, ",")))
+	})
+}

@@ -42,6 +42,13 @@ func alone(h home.Home, silence error) report {
 	if !membership.SubmitOnly {
 		own.Readings = readings(local)
 	}
+	unchecked := []findings.Topic{findings.Majority, findings.Nodes, findings.Clocks, findings.Versions, findings.Accounts, findings.Directories, findings.Page}
+	var dir unix.Stat_t
+	if own.Root = unix.Stat(string(h.Dir), &dir) != nil || dir.Uid == 0; own.Root {
+		own.Unconfined = unmounted(charter.Settings.Confine.Off)
+	} else { // what it may use depends on how it is started
+		unchecked = append(unchecked, findings.Cgroups)
+	}
 	o := api.Overview{Checkups: map[string]*api.Checkup{scene.Node: &own}}
 	for _, m := range scene.Members {
 		i := slices.IndexFunc(own.Outlook.Ports, func(t api.PortTrial) bool { return t.Node == m.Name })
@@ -53,9 +60,7 @@ func alone(h home.Home, silence error) report {
 	}
 	r := report{
 		Examined: []string{scene.Node}, Findings: append([]findings.Finding{whyDown(h, scene.Node, silence)}, findings.Of(&o)...),
-		Unchecked: []findings.Topic{
-			findings.Majority, findings.Nodes, findings.Clocks, findings.Versions, findings.Accounts, findings.Directories, findings.Cgroups, findings.Page,
-		},
+		Unchecked: unchecked,
 	}
 	if len(scene.Members) == 0 {
 		r.Unchecked = append(r.Unchecked, findings.Ports, findings.Names)
@@ -75,6 +80,27 @@ func readings(local home.Local) (r api.Readings) {
 		r.DriverTrouble = report.Trouble
 	}
 	return r
+}
+
+// unmounted stands in for the agent's trial of the cgroup controllers, which would change things: it lists the limits
+// whose controller is in no writable hierarchy, less those that are turned off.
+func unmounted(off []string) (limits []string) {
+	var have []string
+	mounts, _ := os.ReadFile("/proc/self/mounts")
+	for line := range strings.Lines(string(mounts)) {
+		f := strings.Fields(line) // source, directory, type, options
+		if len(f) < 4 || !strings.HasPrefix(f[2], "cgroup") || !strings.HasPrefix(f[3], "rw") || unix.Access(f[1]+"/cgroup.procs", unix.F_OK) != nil {
+			continue
+		}
+		listed, _ := os.ReadFile(f[1] + "/cgroup.controllers") // the first version has them among its options
+		have = slices.Concat(have, strings.Split(f[3], ","), strings.Fields(string(listed)))
+	}
+	for _, c := range []struct{ limit, controller string }{{"cores", "cpuset"}, {"memory", "memory"}, {"processes", "pids"}} {
+		if !slices.Contains(have, c.controller) && !slices.Contains(off, c.limit) {
+			limits = append(limits, fmt.Sprintf("%s: the %s controller is not mounted", c.limit, c.controller))
+		}
+	}
+	return limits
 }
 
 func whyDown(h home.Home, node string, silence error) findings.Finding {

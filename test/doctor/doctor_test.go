@@ -6,6 +6,7 @@ package doctor
 import (
 	"encoding/json"
 	"fmt"
+	"net"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -125,6 +126,48 @@ func TestMachinesThatDisagree(t *testing.T) {
 	birch.KillAgent()
 	await(birch.Shell, doctor, "fault agent [birch]*not running*sitebox start", "warning names [birch]", "warning pmix [birch]", "no fault nodes")
 	await(ash.Shell, doctor, "warning majority [birch] One more failure*Bring birch back", "fault nodes [birch]*its agent is not running")
+	cedar.KillAgent()
+	await(cedar.Shell, doctor, "fault agent [cedar]", "warning cgroups [cedar]*memory controller is not mounted", "fault disks [cedar]")
+	if confined {
+		await(birch.Shell, doctor, "no cgroups [")
+	}
+}
+
+func TestNodesThatTakeThemselvesOutOfService(t *testing.T) {
+	s := site.Start(t)
+	script := func(key, node string) {
+		s.Write(key, "#!/bin/sh\n[ $SLURMD_NODENAME != "+node+" ] || { echo /data is gone; exit 1; }\n")
+		s.Run(fmt.Sprintf("install %s %s; sitebox config set scripts.%[1]s %[2]s/%[1]s", key, t.TempDir())) // where no other user can change it
+	}
+	script("epilog", "n3")
+	s.Run("srun -w n3 true")
+	script("health_check", "n2")
+	s.Run("scontrol update NodeName=n1 State=DRAIN Reason=dusting")
+	await(s.Shell, doctor, "fault nodes [n2]*Health check error: /data is gone*once it passes", "fault nodes [n3]*Epilog error: /data is gone", "no nodes [n1")
+
+	s.Run("sitebox config set scripts.health_check ''; eval \"$(sitebox doctor | grep -o 'scontrol update[^`]*')\"")
+	await(s.Shell, doctor, "no nodes [")
+}
+
+func TestAPageThatCannotBeServedAsAsked(t *testing.T) {
+	site.Need(t, "openssl", "curl")
+	s := site.Start(t)
+	s.Run("sitebox config set web.certificate $PWD/page.pem")
+	await(s.Shell, doctor, "warning page [n1 n2 n3]*no status page*page.pem")
+	s.Refuse("sitebox web", "certificate cannot be used")
+	s.Run("openssl req -x509 -newkey ed25519 -nodes -subj /CN=lab -addext subjectAltName=IP:127.0.0.1 -keyout key -out crt 2>&1; cat crt key >page.pem")
+	s.Expect(`link=$(sitebox web); echo ${link%%:*}; curl -sf --cacert crt ${link}metrics | grep ^sitebox_scheduler_up`, "https\nsitebox_scheduler_up 1")
+
+	rival, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rival.Close()
+	s.Run(fmt.Sprintf(`sed -i '/^page_port/d; 1i page_port = %d' "$SITEBOX_DIR/node.toml"`, rival.Addr().(*net.TCPAddr).Port))
+	s.Kill("n1")
+	s.Restart()
+	await(s.Shell, doctor, "note page [n1*already in use*page_port")
+	s.Expect(`curl -sf --cacert crt "$(sitebox web)" | grep -c 'Would my job start now'`, "1")
 }
 
 func TestABlockedPort(t *testing.T) {

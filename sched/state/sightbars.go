@@ -103,7 +103,7 @@ func (s *State) admitSight(job *api.Job) (notices []string, err error) {
 		return []string{"the job will wait, since " + noAccount(job.User, spec.Sight.NoAccount).Why}, nil
 	}
 	refusal := invalid("Requested node configuration is not available", "`sitebox doctor` says which machines share your directories")
-	refusal.Lead = fmt.Sprintf("the job needs a node that does not see %s of %s (%s): add --stage to copy it there, or submit from a shared directory",
+	refusal.Lead = fmt.Sprintf("the job needs a node that does not see %s of %s (%s): use `sbatch --stage` to copy it there, or submit from a shared directory",
 		spec.SubmitDir, spec.Origin.Node, hostlist.Fold(blind))
 	if spec.DirChosen {
 		refusal.Lead = fmt.Sprintf("the job needs a node that has no directory %s open to you (%s): make it there, or leave out --chdir and add --stage",

@@ -16,6 +16,9 @@ func requests(t *testing.T, site *clitest.Site) string {
 	var all []string
 	for _, r := range clitest.Sent(t, site, api.Control) {
 		text := fmt.Sprint(r.Action, " ", r.Filter.Jobs, r.Filter.Names, r.Signal.Number, r.Signal.Batch)
+		if len(r.Filter.Reservations) > 0 {
+			text += fmt.Sprint(" in ", r.Filter.Reservations)
+		}
 		if r.Signal.Step != nil {
 			text += fmt.Sprint(" step ", *r.Signal.Step)
 		}
@@ -30,7 +33,7 @@ func TestRequests(t *testing.T) {
 		"7 --signal usr2 -b": "signal [7] [] 12 true",
 		"7.0 9":              "signal [7] [] 0 false step 0; cancel [9] [] 0 false",
 		"-n a,b":             "cancel [] [a,b] 0 false",
-		"-R course":          "",
+		"-R course":          "cancel [] [] 0 false in [course]",
 	} {
 		site := clitest.Sample()
 		if got := scancel.Run(site, clitest.Words(line)...); got != (clitest.Result{}) || requests(t, site) != want {

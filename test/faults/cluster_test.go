@@ -25,6 +25,8 @@ type cluster struct {
 	// shared is a directory that all of them see.
 	shared string
 	rounds int
+	// rows is the history when the cluster was last at rest.
+	rows []row
 	// patience is how long it may take to come to rest, once healed.
 	patience time.Duration
 	// leaving is held by the one machine that may be out of the cluster.

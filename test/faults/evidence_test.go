@@ -17,7 +17,8 @@ import (
 type evidence struct {
 	orders []*order
 	marks  []mark
-	rows   []row
+	// earlier is the rows as the round before left them.
+	rows, earlier []row
 	// The rest are empty if all is well.
 	stuck, disagreement string
 	crashes, litter     []string
@@ -71,7 +72,10 @@ func (c *cluster) gather(orders []*order) *evidence {
 	if litter := settle(c.patience/4, c.litter); litter != "" {
 		e.litter = strings.Split(litter, "\n")
 	}
-	e.marks, e.rows = c.readMarks(), c.readRows()
+	e.marks, e.rows, e.earlier = c.readMarks(), c.readRows(), c.rows
+	if e.stuck == "" {
+		c.rows = e.rows
+	}
 	return e
 }
 

@@ -38,8 +38,10 @@ func TestNothingIsLost(t *testing.T) {
 		}
 		t.Logf("seed %d, so far: %s", *seed, total)
 	}
-	if total["jobs acknowledged"] == 0 || total["attempts"] == 0 {
-		t.Error("no job ran, so nothing was shown")
+	for _, name := range []string{"jobs acknowledged", "attempts", "cores-held", "GPUs-held", "whole-steps"} {
+		if total[name] == 0 {
+			t.Errorf("there were no %s, so nothing was shown of them", name)
+		}
 	}
 }
 

@@ -61,7 +61,15 @@ func (e *evidence) judge(total tally) (found []violation) {
 	blame(unhealed, append(e.crashes, e.stuck)...)
 	blame(differ, e.disagreement)
 	blame(littered, e.litter...)
+	for _, r := range e.earlier {
+		if !slices.Contains(e.rows, r) {
+			blame(lost, fmt.Sprint("an earlier round had ", r))
+		}
+	}
 	for _, m := range e.marks {
+		if m.event == "saw" {
+			total[m.detail]++
+		}
 		if rule, bad := map[string]string{"clash": twoHolders, "garbled": untrue}[m.event]; bad {
 			blame(rule, fmt.Sprint(m))
 		}
@@ -111,6 +119,9 @@ func (s story) broken(e *evidence) (rules []string) {
 
 // ranOnceEach reports whether every start is that of another attempt on record, all under one id.
 func (s story) ranOnceEach() bool {
+	if slices.ContainsFunc(s.rows[:len(s.rows)-1], func(r row) bool { return r.state != "NODE_FAIL" && r.state != "REQUEUED" }) {
+		return false
+	}
 	seen := map[int]bool{}
 	for _, start := range s.starts {
 		if seen[start.restarts] || start.restarts >= len(s.rows) {
@@ -130,7 +141,7 @@ func (s story) endedTruly(e *evidence) bool {
 	switch last.state {
 	case "COMPLETED", "FAILED":
 		return (last.state == "COMPLETED") == (last.exit == "0:0") && slices.ContainsFunc(s.ends, func(end mark) bool {
-			return end.detail+":0" == last.exit && slices.ContainsFunc(s.starts, func(start mark) bool { return start.restarts == end.restarts })
+			return end.detail+":0" == last.exit && !slices.ContainsFunc(s.starts, func(start mark) bool { return start.restarts > end.restarts })
 		})
 	case "CANCELLED":
 		return o.cancelled || o.after != nil && !e.completed(o.after)

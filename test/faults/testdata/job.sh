@@ -27,8 +27,11 @@ echo left behind >"$TMPDIR/litter"
 if [[ $role == steps ]]; then
   said=$(srun "$marks/job.sh" "$marks" "$seconds" 0 task) || status=99
   [[ $status == 99 || $said == $'done\ndone' ]] || mark garbled "${#said}"
+  [[ $status == 99 ]] || mark saw whole-steps
 else
   for ((held = 0; held < SLURM_CPUS_ON_NODE; held++)); do hold_core; done
+  ((held == 0)) || mark saw cores-held
+  [[ -z $SLURM_JOB_GPUS ]] || mark saw GPUs-held
   for gpu in ${SLURM_JOB_GPUS//,/ }; do hold "gpu$gpu" || mark clash "gpu$gpu"; done
   setsid sleep 1000 </dev/null &>/dev/null & # a daemon, which must not outlive the job
   sleep "$seconds"

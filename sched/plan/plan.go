@@ -8,13 +8,11 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"sitebox/internal/api"
 	"sitebox/internal/ranges"
-	"sitebox/internal/settings"
 	"sitebox/sched/policy"
 )
 
@@ -24,128 +22,6 @@ const (
 	// maxStarts bounds one pass. Its starts are an event, which brings on the next.
 	maxStarts = 1024
 )
-
-// Slurm's words for why a job waits, as far as the planner decides it.
-const (
-	Resources          = "Resources"
-	Priority           = "Priority"
-	BeginTime          = "BeginTime"
-	Licenses           = "Licenses"
-	ArrayTaskLimit     = "JobArrayTaskLimit"
-	PartitionDown      = "PartitionDown"
-	PartitionInactive  = "PartitionInactive"
-	PartitionTimeLimit = "PartitionTimeLimit"
-	PartitionNodeLimit = "PartitionNodeLimit"
-	BadConstraints     = "BadConstraints"
-	NodeNotAvailable   = "ReqNodeNotAvail"
-	NodesDown          = "Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority partitions"
-)
-
-// Site is what there is to give out.
-type Site struct {
-	// Nodes are in the order in which a job lists them.
-	Nodes      []Node
-	Partitions []Partition
-	Licenses   map[string]int
-	// Running lists what jobs hold now.
-	Running []Holding
-	// Reservations may include some that have ended.
-	Reservations []api.Reservation
-	// Bars returns the nodes that a job must keep off, by name. It answers alike for all the jobs of a class.
-	Bars   func(*api.Job) map[string]Bar
-	Policy policy.Site
-}
-
-// Node is a machine.
-type Node struct {
-	*api.Node
-	// Modules are those of the catalogue that it has, as "cuda/12.4".
-	Modules []string
-	// Up means that it may be given work.
-	Up bool
-}
-
-// Partition is a partition with its nodes, as indices into Site.Nodes.
-type Partition struct {
-	*settings.Partition
-	Members []int
-}
-
-// Holding is what one job holds, and when its time limit takes it back.
-type Holding struct {
-	Job      *api.Job
-	Shares   []api.Share
-	Licenses map[string]int
-	Until    api.Time
-}
-
-// Class is waiting jobs that differ in nothing that the planner looks at.
-type Class struct {
-	Demand *Demand
-	// Jobs are in the order of [Compare].
-	Jobs []*api.Job
-}
-
-// Queue is a class as it stands in one pass.
-type Queue struct {
-	*Class
-	// Room is how many of its jobs an array's throttle lets start.
-	Room int
-}
-
-// Compare orders the jobs of one class by their turn. Time does not change it.
-func Compare(a, b *api.Job) int { return cmp.Or(cmp.Compare(b.Priority, a.Priority), compareIDs(a, b)) }
-
-func compareIDs(a, b *api.Job) int {
-	if c := cmp.Compare(a.Ref().ID, b.Ref().ID); c != 0 || a.Array.ID == 0 {
-		return c
-	}
-	return cmp.Compare(a.Array.Tasks.Min(), b.Array.Tasks.Min())
-}
-
-// Start gives a job, or one task of an array, its resources.
-type Start struct {
-	Job       api.Ref       `cbor:"1,keyasint"`
-	Partition string        `cbor:"2,keyasint"`
-	TimeLimit time.Duration `cbor:"3,keyasint"`
-	Shares    []api.Share   `cbor:"4,keyasint"`
-	// Points are those that the job had, for the record.
-	Points api.Points `cbor:"58,keyasint,omitzero"`
-	// Overtakes lists the waiting jobs whose clock this pass starts: see api.Job.Overtaken.
-	Overtakes []api.JobID `cbor:"59,keyasint,omitempty"`
-}
-
-// Wait says why the jobs of a class wait.
-type Wait struct {
-	// First is the job whose turn is next. Reason, Start and Where are about it.
-	First  api.JobID
-	Reason string
-	// Detail puts a reason of policy into a sentence, with its figures.
-	Detail    string
-	Start     api.Time
-	Where     []string
-	Partition string
-}
-
-// ReasonFor returns the reason of one job of the class.
-func (w Wait) ReasonFor(id api.JobID) string {
-	if w.Reason == Resources && id != w.First {
-		return Priority
-	}
-	return w.Reason
-}
-
-// Result is the outcome of a pass.
-type Result struct {
-	Starts []Start
-	// Preempt lists the running jobs that must make way.
-	Preempt []Preemption
-	// Late lists the jobs that can no longer meet their deadline.
-	Late  []api.JobID
-	Waits map[*Class]Wait
-	// Wake is when time alone will change the outcome, or zero.
-	Wake api.Time
-}
 
 // Plan makes one pass over the queue.
 //

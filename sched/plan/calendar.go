@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"sort"
 	"time"
 
@@ -136,17 +137,19 @@ func (c *calendar) search(l *lens, nodes []int, from, until api.Time, place func
 	return place(l.Demand, c.site, nodes, func(node int) room { return c.nodes[node].during(l, from, until) })
 }
 
-// earliest finds a time at which a job fits.
+// earliest finds a time, no sooner than one given, at which a job fits.
 //
 // Room only grows until something is booked, so bisection finds the very earliest
 // for the head of the queue; for the jobs behind, it may miss a gap between bookings,
 // which a later pass finds. Room also shrinks where the job would begin to run into a
 // reservation, so each stretch between two such points is searched by itself.
-func (c *calendar) earliest(d *Demand, nodes []int, limit time.Duration) (at api.Time, seats []seat) {
+func (c *calendar) earliest(d *Demand, nodes []int, soonest api.Time, limit time.Duration) (at api.Time, seats []seat) {
 	c.sortEnds()
 	l := c.lens(d)
 	l.ready = c.readyTimes(d.least)
 	first := func(times []api.Time) api.Time {
+		skipped, _ := slices.BinarySearch(times, soonest)
+		times = times[skipped:]
 		fits := func(i int) bool {
 			return c.search(l, nodes, times[i], End(times[i], limit), (*Demand).fitAnyhow) != nil
 		}

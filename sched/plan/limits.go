@@ -45,9 +45,40 @@ func (p *pass) open(t *turn, asks []policy.Ask) (options []option) {
 		if allows := p.judge.Confined(job, o.partition); allows != nil {
 			o.nodes = slices.DeleteFunc(slices.Clone(o.nodes), func(n int) bool { return !allows(p.site.Nodes[n].Name) })
 		}
-		options = append(options, o)
+		options = append(options, p.byType(o, asks[at])...)
 	}
 	return options
+}
+
+// byType keeps a job that would take any GPU to the types that the limits still allow it, if they rule some out.
+func (p *pass) byType(o option, ask policy.Ask) []option {
+	if o.demand.need.GPUType != "" || o.demand.least.gpus == 0 || !p.judge.CountsTypes(ask) {
+		return []option{o}
+	}
+	var types []string
+	for _, n := range o.nodes {
+		for _, gpu := range p.site.Nodes[n].Hardware.GPUs {
+			if gpu.Type != "" && !slices.Contains(types, gpu.Type) {
+				types = append(types, gpu.Type)
+			}
+		}
+	}
+	var left []option
+	ruledOut := false
+	for _, ask.GPUType = range types {
+		typed := o
+		typed.demand = new(*o.demand)
+		typed.demand.need.GPUType = ask.GPUType
+		if _, refusal := p.judge.Allow(ask); refusal != nil {
+			ruledOut = true
+		} else if typed.demand.possible(p.site, o.nodes, asItIs) {
+			left = append(left, typed)
+		}
+	}
+	if !ruledOut || left == nil {
+		return []option{o}
+	}
+	return left
 }
 
 // placed returns what a job would hold on some seats, if the limits allow that too. Otherwise the turn notes why not.
@@ -55,7 +86,10 @@ func (p *pass) placed(t *turn, o option, seats []seat, limit time.Duration) (ask
 	d := t.class.Demand
 	ask = policy.Ask{Job: t.jobs[0], Partition: o.partition, Limit: limit, Shares: p.calendar.shares(d, seats), Licenses: d.Licenses}
 	var refusal *policy.Refusal
-	if ask.Limit, refusal = p.judge.Allow(ask); refusal != nil {
+	if ask.Limit, refusal = p.judge.Allow(ask); refusal == nil {
+		refusal = p.judge.Delays(ask)
+	}
+	if refusal != nil {
 		t.refusal, t.refused = cmp.Or(t.refusal, refusal), ask
 	}
 	return ask, refusal == nil
@@ -64,6 +98,7 @@ func (p *pass) placed(t *turn, o option, seats []seat, limit time.Duration) (ask
 // refuse records that a limit holds a class back.
 func (p *pass) refuse(t *turn, refusal *policy.Refusal, wait *Wait) {
 	if wait.Reason, wait.Detail = refusal.Reason, refusal.Detail; !refusal.Lasting {
+		p.keepPlace(t, wait)
 		p.hinder(t, t.refused)
 	}
 }

@@ -55,7 +55,7 @@ func (q *inquiry) ruledOut(n *Node) string {
 	switch {
 	case q.excluded[n.Name]:
 		return "left out by --exclude"
-	case !q.named(n), q.required != nil && !q.required[n.Name] && (len(q.required) == q.maxNodes || q.single()):
+	case !q.named(n), q.tied() && !q.required[n.Name]:
 		return "not among the nodes that the job is tied to"
 	case !slices.ContainsFunc(q.constraints, func(e *expression) bool { return e.holds(n) }):
 		return "does not meet --constraint=" + q.need.Constraint

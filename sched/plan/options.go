@@ -9,6 +9,7 @@ import (
 	"sitebox/internal/hostlist"
 	"sitebox/internal/settings"
 	"sitebox/internal/units"
+	"sitebox/sched/policy"
 )
 
 // horizon stands in for no limit. It counts from each job's start, so that a
@@ -86,6 +87,9 @@ func (p *pass) optionsIn(part *Partition, job *api.Job, d *Demand, bars map[stri
 	reason = BadConstraints
 	for _, nodes := range d.candidates(p.site, part) {
 		o := option{partition: part.Name, demand: d.within(part), limit: p.shorten(spec, TimeLimit(spec, part.Partition)), bars: bars}
+		if o.demand.tied() {
+			nodes = keep(nodes, func(n int) bool { return d.required[p.site.Nodes[n].Name] })
+		}
 		if why := p.admit(&o, job, d, nodes); why == "" {
 			options = append(options, o)
 		} else if why != BadConstraints {
@@ -105,8 +109,8 @@ func (p *pass) admit(o *option, job *api.Job, unbounded *Demand, nodes []int) (r
 	}
 	open := o.nodes
 	if len(p.calendar.reservations) > 0 { // a job that can never start must not use up a booking
-		l, shortest := p.calendar.lens(d), min(o.limit, cmp.Or(job.Spec.TimeMin, job.TimeLimit))
-		open = keep(open, func(n int) bool { return !p.calendar.nodes[n].outlasts(l, p.now, shortest) })
+		l, shortest := p.calendar.lens(d), p.shortest(job, o.partition, o.limit)
+		open = keep(open, func(n int) bool { return p.calendar.nodes[n].outlasted(l, p.now, shortest) == nil })
 	}
 	switch {
 	case d.possible(site, open, asItIs):
@@ -124,6 +128,11 @@ func (p *pass) admit(o *option, job *api.Job, unbounded *Demand, nodes []int) (r
 		return PartitionNodeLimit
 	}
 	return BadConstraints
+}
+
+// shortest returns the least time with which a job would start, where its partition gives it a limit.
+func (p *pass) shortest(job *api.Job, partition string, limit time.Duration) time.Duration {
+	return min(limit, cmp.Or(job.Spec.TimeMin, p.judge.TimeLimit(policy.Ask{Job: job, Partition: partition, Limit: limit})))
 }
 
 // shorten cuts a limit to what is left until the job's deadline, and until the end of its reservation.

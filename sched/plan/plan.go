@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// bookings is how many blocked jobs have resources kept for them in one pass.
+	// bookings is how many blocked jobs have resources kept for them in one pass. One that is overdue,
+	// or first for its nodes, always has: a crowd that waits for other nodes must not cost it its place.
 	bookings = 32
 	// maxStarts bounds one pass. Its starts are an event, which brings on the next.
 	maxStarts = 1024
@@ -42,7 +43,7 @@ func Trial(site *Site, queues []Queue, class *Class, now api.Time) Wait {
 	p.calendar.ends = append(p.calendar.ends, now)
 	for t := p.newTurn(queue); wait.Where == nil && len(t.ranks) > 0; t.ranks = t.ranks[1:] { // it was too far back, or has yet to begin
 		asks, _ := p.permitted(t)
-		p.book(t, p.open(t, asks), &wait)
+		p.book(t, p.open(t, asks), now, &wait)
 	}
 	wait.Start = max(wait.Start, job.Spec.Begin)
 	return wait
@@ -181,49 +182,6 @@ func (p *pass) start(t *turn, options []option) bool {
 		}
 	}
 	return false
-}
-
-// block says what a job waits for that could run but for other jobs, and books it room.
-func (p *pass) block(t *turn, options []option, wait *Wait) {
-	d := t.class.Demand
-	wait.Reason = Resources
-	if !p.calendar.licensed(d, p.now, p.now+1) {
-		wait.Reason = Licenses
-	} else {
-		for _, o := range options {
-			if slices.ContainsFunc(o.nodes, func(n int) bool { return p.contested[n] }) {
-				wait.Reason = Priority
-			}
-		}
-		for _, o := range options {
-			for _, n := range o.nodes {
-				p.contested[n] = true
-			}
-		}
-	}
-	if p.booked < bookings {
-		p.book(t, options, wait)
-	}
-}
-
-// book keeps the earliest room that there is for a job.
-func (p *pass) book(t *turn, options []option, wait *Wait) {
-	d := t.class.Demand
-	p.booked++
-	var best []seat
-	var limit time.Duration
-	for _, o := range options {
-		if at, seats := p.calendar.earliest(o.demand, o.nodes, o.limit); seats != nil && (best == nil || at < wait.Start) {
-			best, limit, wait.Start, wait.Partition = seats, o.limit, at, o.partition
-		}
-	}
-	if best == nil {
-		return
-	}
-	p.calendar.book(d, best, wait.Start, End(wait.Start, limit))
-	for _, s := range best {
-		wait.Where = append(wait.Where, p.site.Nodes[s.node].Name)
-	}
 }
 
 func (p *pass) wakeAt(t api.Time) {

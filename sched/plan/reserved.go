@@ -149,12 +149,36 @@ func (c *calendar) reservedAgainst(o *option, until api.Time) (reason string) {
 	return reason
 }
 
-// outlasts reports whether a job is too long ever to fit between the occurrences of a reservation that has all of a node.
-func (d *diary) outlasts(l *lens, now api.Time, limit time.Duration) bool {
-	return slices.ContainsFunc(d.claims, func(c claim) bool {
-		from, _ := c.window(now)
-		return c.cpus >= d.whole.cpus && from < End(now, limit) && c.Period() > 0 && limit > c.LongestGap() && c.opposes(l)
-	})
+// outlasted returns a reservation that has all of a node, and between whose occurrences a job is too long ever to fit, or nil.
+func (d *diary) outlasted(l *lens, now api.Time, limit time.Duration) *api.Reservation {
+	for _, c := range d.claims {
+		if from, _ := c.window(now); c.cpus >= d.whole.cpus && from < End(now, limit) && c.Period() > 0 && limit > c.LongestGap() && c.opposes(l) {
+			return c.Reservation
+		}
+	}
+	return nil
+}
+
+// ShutOut returns a recurring reservation because of which a job can never start, or nil. Of several, it is the one with the longest gaps.
+func ShutOut(site *Site, job *api.Job, d *Demand, now api.Time) (widest *api.Reservation) {
+	p := run(site, nil, now, nil)
+	if options, reason := p.options(job, d); options != nil || !slices.Contains([]string{Resources, Maintenance, ReservedForOthers}, reason) {
+		return nil
+	}
+	l := p.calendar.lens(d)
+	for _, name := range job.Spec.Partitions {
+		part := site.partition(name)
+		if part == nil {
+			continue
+		}
+		limit := p.shortest(job, name, TimeLimit(job.Spec, part.Partition))
+		for _, node := range slices.Concat(d.candidates(site, part)...) {
+			if r := p.calendar.nodes[node].outlasted(l, now, limit); r != nil && (widest == nil || r.LongestGap() > widest.LongestGap()) {
+				widest = r
+			}
+		}
+	}
+	return widest
 }
 
 func (c *claim) opposes(l *lens) bool {

@@ -76,7 +76,7 @@ func Foresee(site *Site, queues []Queue, class *Class, job *api.Job, now api.Tim
 		known[t] = o
 		var wait Wait
 		if (o.rival || t.jobs[0] == job) && view.Count <= foresight {
-			p.book(t, o.options, &wait)
+			p.book(t, o.options, now, &wait)
 		}
 		if t.jobs[0] == job {
 			view.Start, view.Where = wait.Start, wait.Where

@@ -19,6 +19,8 @@ type Ask struct {
 	// Shares is nil for a job that has not been placed, which then counts at its least size.
 	Shares   []api.Share
 	Licenses map[string]int
+	// GPUType is the one that it would get, if it names none and has not been placed.
+	GPUType string
 }
 
 func askOf(job *api.Job) Ask {
@@ -53,7 +55,7 @@ func (a Ask) onOneNode(resource string) (most int64) {
 
 func (a Ask) least(resource string) int64 {
 	size := &a.Job.Forecast
-	if kind, typed := strings.CutPrefix(resource, book.GPUs+":"); typed && strings.EqualFold(kind, a.Job.Spec.Need.GPUType) {
+	if kind, typed := strings.CutPrefix(resource, book.GPUs+":"); typed && strings.EqualFold(kind, cmp.Or(a.GPUType, a.Job.Spec.Need.GPUType)) {
 		resource = book.GPUs
 	}
 	return api.Use{Jobs: 1, CPUs: int64(size.CPUs), Memory: size.Memory, Nodes: int64(size.Nodes), GPUs: int64(size.GPUs)}.Of(resource)
@@ -104,4 +106,9 @@ func (a Ask) left(now api.Time) time.Duration {
 		return 0
 	}
 	return max(0, a.Limit-ran(a.Job, now))
+}
+
+// outlives reports whether the job may still run so long hence.
+func (a Ask) outlives(now api.Time, hence time.Duration) bool {
+	return a.left(now) > hence || a.Job.Ended == 0 && a.Limit == units.Unlimited
 }

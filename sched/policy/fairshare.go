@@ -16,6 +16,9 @@ import (
 // just filled the cluster would have used nothing yet, and would go on getting every slot.
 const foresight = 7 * units.Day
 
+// leastOwn is enough, at the default weights, to put a newcomer ahead of the oldest job of whoever fills their account.
+const leastOwn = 1.0 / 7
+
 // tree holds the accounts and members that have used anything, as the book nests them.
 //
 // Use of an account that the site has not defined counts as use of root, or
@@ -111,17 +114,20 @@ func (b *branch) standing() float64 {
 }
 
 // FairShare says from 0 to 1 how far a user is from having had their share of an account.
-// Each level of the tree counts twice as much as all those below it.
+// Each level of the tree counts twice as much as all those below it, but a user's own use never less than leastOwn.
 func (j *Judge) FairShare(user, account string) float64 {
 	b := j.shares().member(user, account)
 	if b.parent == nil {
 		return 0.5
 	}
-	factor := b.standing()
+	own, weight, accounts := b.standing(), 1.0, 0.0
 	for b = b.parent; b.parent != nil; b = b.parent {
-		factor = (2*b.standing() + factor) / 3
+		weight, accounts = weight/3, (2*b.standing()+accounts)/3
 	}
-	return factor
+	if weight < leastOwn {
+		weight, accounts = leastOwn, accounts*(1-leastOwn)/(1-weight)
+	}
+	return accounts + weight*own
 }
 
 // Standings describes the book's members, those who have used anything, and some others.

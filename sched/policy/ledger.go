@@ -59,6 +59,16 @@ func (j *Judge) Charge(job *api.Job) {
 	}
 }
 
+// Bequeath adds each user's use of an account that is going to their use of its heir, if it has one.
+// Otherwise a coordinator could refill a budget by deleting the sub-account that had spent it.
+func (j *Judge) Bequeath(heir func(account string) string) {
+	for _, e := range j.Ledger.Entries() {
+		if to := (api.Payer{User: e.Payer.User, Account: heir(e.Payer.Account)}); e.Payer.QOS == "" && to.Account != "" {
+			j.Ledger[to] = Entry{to, j.past(to).Plus(j.past(e.Payer)), max(j.now, j.Ledger[to].At)}
+		}
+	}
+}
+
 // payerOf returns who pays for a job. A payer who is new makes room, since only new ones grow the ledger.
 func (j *Judge) payerOf(job *api.Job) api.Payer {
 	payer := api.Payer{User: job.User.Name, Account: job.Spec.Account}

@@ -117,6 +117,11 @@ func (j *Judge) Confined(job *api.Job, partition string) (allows func(node strin
 	}
 }
 
+// CountsTypes reports whether a limit on one type of GPU bears on a job.
+func (j *Judge) CountsTypes(a Ask) bool {
+	return slices.ContainsFunc(j.rulesFor(a.Job, a.Partition), func(r rule) bool { return strings.HasPrefix(r.Of, book.GPUs+":") })
+}
+
 // Barred says if a partition is closed to a job's account or QOS.
 func (j *Judge) Barred(spec *api.Spec, partition string) *Refusal {
 	switch p := j.partition(partition); {

@@ -33,10 +33,11 @@ type Judge struct {
 	now     api.Time
 	weights settings.Priority
 
-	tree    *tree
-	rules   map[rulesKey][]rule
-	tallies tallies
-	heights map[string]int
+	tree     *tree
+	rules    map[rulesKey][]rule
+	tallies  tallies
+	promises []promise
+	heights  map[string]int
 	// topQOS and topFactor are the highest Priority of a QOS, and of a partition.
 	topQOS, topFactor int
 }

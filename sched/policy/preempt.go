@@ -2,17 +2,19 @@ package policy
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/book"
 	"sitebox/internal/settings"
 )
 
 // Rank puts a job ahead of all those of a lower rank, whatever their priority. Whoever may preempt a job
 // outranks it, or the job would go back to the queue only to take its old place again.
 type Rank struct {
-	// Tier is the partition's, and Height how many QOS lie beneath the job's in a chain of preemption.
+	// Tier is the partition's, and Height that of the job's QOS: see heightsOf.
 	Tier, Height int
 }
 
@@ -24,9 +26,32 @@ func (r Rank) Compare(other Rank) int {
 // Rank returns that of a job in a partition.
 func (j *Judge) Rank(job *api.Job, partition string) Rank {
 	if j.heights == nil {
-		j.heights = j.Book.Heights()
+		j.heights = heightsOf(j.Book)
 	}
 	return Rank{j.partition(partition).Tier(), j.heights[job.Spec.QOS]}
+}
+
+// heightsOf puts each QOS above those that it preempts. One that nobody preempts has no need to be beneath any, so it rises
+// to normal and to those of a lower Priority. Otherwise, letting normal preempt guests would put it ahead of an urgent QOS.
+func heightsOf(b *book.Book) map[string]int {
+	needed := b.Heights()
+	heights := maps.Clone(needed)
+	if len(needed) == 0 {
+		return heights
+	}
+	for i := range b.QOS {
+		q, height, preempted := &b.QOS[i], needed[b.QOS[i].Name], false
+		for k := range b.QOS {
+			other := &b.QOS[k]
+			if preempted = preempted || slices.Contains(other.Preempt, q.Name); other.Priority < q.Priority || other.Name == book.Normal {
+				height = max(height, needed[other.Name])
+			}
+		}
+		if !preempted {
+			heights[q.Name] = height
+		}
+	}
+	return heights
 }
 
 // Preempts reports whether there are any jobs that would make way for this one in a partition.
@@ -38,7 +63,10 @@ func (j *Judge) Preempts(job *api.Job, partition string) bool {
 
 // respite is how long a job that has started again is safe from the one that it made way for. That one did not take
 // the room, as when the preemption freed a limit for a job ahead of it, and the two could go round without end.
+// If it came straight back, it is safe from all that were waiting then, or two of them could take turns at it.
 const respite = time.Hour
+
+func cameStraightBack(job *api.Job) bool { return job.Started.Sub(job.Submitted) < time.Minute }
 
 // Notice returns the terms on which a running job makes way for one that would start in a partition,
 // and from when it can be given them. It returns nil if the job need not make way.
@@ -55,7 +83,7 @@ func (j *Judge) Notice(victim, job *api.Job, partition string) (notice *api.Pree
 		return nil, 0
 	}
 	exempt := qos.ExemptTime
-	if j.MadeWayFor(victim) == job.Ref().ID {
+	if made := j.MadeWayFor(victim); made == job.Ref().ID || made != 0 && cameStraightBack(victim) && job.Eligible <= victim.Started {
 		exempt = max(exempt, respite)
 	}
 	grace := max(qos.GraceTime, home.GraceTime.Std())

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"maps"
 	"math"
 	"time"
 
@@ -21,6 +22,7 @@ type tallyKey struct {
 	holder   api.Payer
 	resource string
 	measure  book.Measure
+	hence    time.Duration
 }
 
 // tally is in units of the resource or, for a timed limit, in those times milliseconds.
@@ -30,6 +32,11 @@ type tally struct {
 	spent, taken int64
 	// nodes has those in use, for a limit on nodes, which jobs may share.
 	nodes map[string]bool
+}
+
+func (t tally) copy() *tally {
+	t.nodes = maps.Clone(t.nodes)
+	return &t
 }
 
 // Claim counts a job against the limits as if it ran.
@@ -43,7 +50,10 @@ func (j *Judge) Claim(a Ask) {
 	}
 }
 
-func (j *Judge) tally(r rule) *tally {
+func (j *Judge) tally(r rule) *tally { return j.tallyLater(r, 0) }
+
+// tallyLater counts what will still be held so long hence, if jobs run to their limits.
+func (j *Judge) tallyLater(r rule, hence time.Duration) *tally {
 	if j.tallies.byUser == nil {
 		j.tallies.byUser, j.tallies.counts = map[string][]Ask{}, map[tallyKey]*tally{}
 		for job := range j.Running {
@@ -55,7 +65,7 @@ func (j *Judge) tally(r rule) *tally {
 			j.Claim(a)
 		}
 	}
-	key := tallyKey{r.holder, r.Of, r.kind.Measure}
+	key := tallyKey{r.holder, r.Of, r.kind.Measure, hence}
 	t := j.tallies.counts[key]
 	if t == nil {
 		t = j.newTally(r)
@@ -63,7 +73,7 @@ func (j *Judge) tally(r rule) *tally {
 	}
 	for asks := j.tallies.byUser[r.holder.User]; t.counted < len(asks); t.counted++ {
 		if a := asks[t.counted]; j.covers(r.holder, PayerOf(a.Job), a.Partition) {
-			j.count(t, r, a)
+			j.count(t, r, a, hence)
 		}
 	}
 	return t
@@ -84,10 +94,11 @@ func (j *Judge) newTally(r rule) *tally {
 	return t
 }
 
-func (j *Judge) count(t *tally, r rule, a Ask) {
+func (j *Judge) count(t *tally, r rule, a Ask, hence time.Duration) {
 	switch {
+	case hence > 0 && !a.outlives(j.now, hence):
 	case r.kind.Timed():
-		t.taken = plus(t.taken, j.cost(r, a, a.left(j.now)))
+		t.taken = plus(t.taken, j.cost(r, a, max(0, a.left(j.now)-hence)))
 		if r.kind.Measure == book.Spent {
 			t.spent = plus(t.spent, j.cost(r, a, ran(a.Job, j.now)))
 		}

@@ -84,6 +84,9 @@ func (s *State) Admit(sub *api.Submission, req Request) (*Submission, []string, 
 	if err != nil {
 		return nil, nil, err
 	}
+	if shut := s.shutOut(job, req.Now); shut != "" {
+		warnings = append(warnings, shut)
+	}
 	return admitted, slices.Concat(notices, unwelcome, warnings, s.advice(job)), nil
 }
 

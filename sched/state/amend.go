@@ -87,6 +87,11 @@ func (s *State) amendment(job api.Job, c *api.JobChange, req Request) (Amendment
 	if len(wire.Marshal(spec)) > api.MaxSpec {
 		return a, invalid(tooLong, "a job's options may take %d kB", api.MaxSpec>>10)
 	}
+	if c.TimeMin != nil && !s.Operator(req.User) {
+		if err := s.checkTimeRules(&spec); err != nil {
+			return a, err
+		}
+	}
 	if c.Account != nil || c.QOS != nil {
 		if err := s.admitAccount(&spec, job.User, s.Operator(req.User)); err != nil {
 			return a, err

@@ -91,6 +91,7 @@ func (s *State) writeBook(edit *api.BookEdit) *wire.Error {
 	if err := s.checkUnused(old, next); err != nil {
 		return err
 	}
+	s.judge(s.now).Bequeath(func(account string) string { return heir(old, next, account) })
 	s.ledger.Reset(func(p api.Payer) bool {
 		if p.QOS != "" {
 			return next.QOS.Get(p.QOS) == nil || slices.Contains(edit.Reset, p)
@@ -103,6 +104,18 @@ func (s *State) writeBook(edit *api.BookEdit) *wire.Error {
 	s.Book = *next
 	s.Book.Revision++
 	return nil
+}
+
+// heir returns, for an account that is being deleted, the nearest above it that stays, unless that is root.
+func heir(old, next *book.Book, account string) string {
+	if next.Accounts.Get(account) == nil {
+		for _, a := range old.Line(account) {
+			if a.Name != book.Root && next.Accounts.Get(a.Name) != nil {
+				return a.Name
+			}
+		}
+	}
+	return ""
 }
 
 // checkUnused refuses to delete what a partition or a job in the queue relies on.

@@ -141,6 +141,10 @@ func (s *State) requeue(r *record, ref api.Ref, hold bool) *wire.Error {
 		return disabled("the job was submitted with --no-requeue")
 	case r.State == api.Pending:
 		return stillPending()
+	case r.settled(): // it joins the queue anew
+		if refusal := s.judge(s.now).Submit(&r.Job, nil, s.tasks); refusal != nil {
+			return violation(refusal)
+		}
 	}
 	r = s.narrow(r, ref)
 	if hold {

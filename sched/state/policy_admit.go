@@ -122,7 +122,7 @@ func (s *State) checkLimits(job, was *api.Job, now api.Time) (notices []string, 
 	return nil, err
 }
 
-func violation(refusal *policy.Refusal) error {
+func violation(refusal *policy.Refusal) *wire.Error {
 	return &wire.Error{Code: wire.Invalid, Lead: refusal.Reason, Text: overLimit, Hint: refusal.Detail}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -40,6 +41,13 @@ func (s *story) doPolicy(verb string, words []string, o options) (known bool) {
 		s.write(func(b *book.Book) {
 			b.QOS.Put(book.QOS{Name: words[0], Priority: o.number("priority"), Limits: o.limits(), Preempt: getopt.Split(o["preempt"]),
 				PreemptMode: settings.PreemptMode(o["mode"]), GraceTime: o.span("grace"), ExemptTime: o.span("exempt")})
+			q := b.QOS.Get(words[0])
+			for _, flag := range o.list("flags") {
+				q.Flags = append(q.Flags, book.Flag(flag))
+			}
+			if factor, err := strconv.ParseFloat(o["factor"], 64); err == nil {
+				q.UsageFactor = new(int(1000 * factor))
+			}
 			b.Accounts.Get(book.Root).QOS = b.QOS.Keys()
 		})
 	case "partition":
@@ -70,7 +78,11 @@ func (s *story) write(change func(*book.Book)) {
 }
 
 func (o options) terms() book.Terms {
-	return book.Terms{Shares: new(max(1, o.number("shares"))), Limits: o.limits(), DefaultQOS: o["qos"]}
+	shares := max(1, o.number("shares"))
+	if o["shares"] == "parent" {
+		shares = book.ParentShares
+	}
+	return book.Terms{Shares: &shares, Limits: o.limits(), DefaultQOS: o["qos"]}
 }
 
 func (o options) limits() (limits book.Limits) {

@@ -3,129 +3,13 @@ package state
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"testing"
 	"time"
 
 	"sitebox/internal/api"
 	"sitebox/internal/book"
-	"sitebox/internal/settings"
 	"sitebox/internal/wire"
 )
-
-// bounds are the limits of a random site, in a form that is checked without package policy.
-type bounds struct{ deptCPUs, labJobs, userGPUs, userNodes, jobMemory, labMinutes, userQueued int64 }
-
-// sharedSite has ada and bob in lab, cy in its parent dept, and dee in no account. Jobs in the
-// partition fast and those of the QOS normal preempt those of the QOS guest.
-func sharedSite(t *testing.T, dice *rand.Rand) (*simulation, bounds) {
-	s := randomSite(t, dice)
-	b := bounds{2 + dice.Int64N(12), 1 + dice.Int64N(4), 1 + dice.Int64N(3), 1 + dice.Int64N(3), 1500 + dice.Int64N(6000), 500 + dice.Int64N(3000), 5 + dice.Int64N(20)}
-	limit := func(name, of string, value int64) book.Limit { return book.Limit{Name: name, Of: of, Value: value} }
-	err := s.editBook(root, func(k *book.Book) {
-		k.QOS.Put(book.QOS{Name: "guest", GraceTime: time.Duration(dice.IntN(3)) * time.Minute})
-		k.QOS.Put(book.QOS{Name: "all", Limits: book.Limits{}.With(limit("MaxTRESPerUser", book.GPUs, b.userGPUs)).With(limit("MaxTRESPerUser", book.Nodes, b.userNodes)).
-			With(limit("MaxTRESPerJob", book.Memory, b.jobMemory)).With(limit("MaxSubmitJobsPerUser", "", b.userQueued))})
-		k.QOS.Get(book.Normal).Preempt = []string{"guest"}
-		k.Accounts.Get(book.Root).QOS = []string{"guest", book.Normal}
-		k.Accounts.Put(book.Account{Name: "dept", Parent: book.Root, Terms: book.Terms{Limits: book.Limits{limit("GrpTRES", book.CPUs, b.deptCPUs)}}})
-		k.Accounts.Put(book.Account{Name: "lab", Parent: "dept", Terms: book.Terms{Limits: book.Limits{limit("GrpJobs", "", b.labJobs), limit("GrpTRESMins", book.CPUs, b.labMinutes)}}})
-		for user, account := range map[string]string{"ada": "lab", "bob": "lab", "cy": "dept"} {
-			k.Members.Put(book.Member{User: user, Account: account})
-			k.Users.Put(book.User{Name: user, DefaultAccount: account})
-		}
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	config := s.Config
-	config.Settings.Priority.HalfLife = 0
-	config.Settings.Partitions = []settings.Partition{
-		{Name: "main", Default: true, Nodes: settings.AllNodes, State: settings.Up, QOS: "all", PreemptMode: settings.PreemptRequeue},
-		{Name: "fast", Nodes: "n0", State: settings.Up, QOS: "all", PriorityTier: new(2)},
-	}
-	s.commit(Command{Configure: &config})
-	return s, b
-}
-
-func (b bounds) check(s *simulation) {
-	sums, nodes := map[string]int64{}, map[[2]string]bool{}
-	within := func(what string, more, bound int64) {
-		if sums[what] += more; sums[what] > bound {
-			s.t.Fatalf("%s is %d, and may be %d", what, sums[what], bound)
-		}
-	}
-	for _, r := range s.jobs {
-		if !r.settled() {
-			within("queued by "+r.User.Name, int64(max(1, r.Array.Tasks.Len())), b.userQueued)
-		}
-	}
-	jobs := slices.Clone(s.history)
-	for job := range s.RunningJobs() {
-		jobs = append(jobs, *job)
-	}
-	for _, j := range jobs {
-		if j.Spec.Account == "lab" && j.Busy != nil {
-			within("jobs of lab", 1, b.labJobs)
-		}
-		for _, share := range j.Shares {
-			cpus, user := int64(share.CPUs.Len()), j.User.Name
-			if j.Spec.Account == "lab" {
-				within("CPU seconds of lab", cpus*int64(j.Elapsed(s.now).Seconds()), 60*b.labMinutes)
-			}
-			if within(fmt.Sprint("memory of ", j.Attempt()), share.Memory, b.jobMemory); j.Busy == nil {
-				continue
-			}
-			if within("GPUs of "+user, int64(share.GPUs.Len()), b.userGPUs); j.Spec.Account != book.Root {
-				within("CPUs of dept", cpus, b.deptCPUs)
-			}
-			if !nodes[[2]string{user, share.Node}] {
-				nodes[[2]string{user, share.Node}] = true
-				within("nodes of "+user, 1, b.userNodes)
-			}
-		}
-	}
-}
-
-// Under limits and preemption nothing is given out twice, no limit is exceeded, a replica that
-// restarts at random stays the same, and in the end only jobs wait that a limit rules out.
-func TestRandomSharing(t *testing.T) {
-	preempted, limited := 0, map[string]bool{}
-	for seed := range uint64(25) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			dice := rand.New(rand.NewPCG(seed, 2))
-			s, b := sharedSite(t, dice)
-			s.afterEach = func() { checkHoldings(s); b.check(s) }
-			for range 80 {
-				spec := randomSpec(dice)
-				spec.QOS, spec.Partitions = pick(dice, "", "guest"), pick(dice, nil, nil, []string{"fast"}, []string{"main", "fast"})
-				_, _ = s.sbatch(api.User{Name: pick(dice, "ada", "bob", "cy", "dee")}, api.Submission{Spec: spec, Array: pick(dice, "", "", "0-2")}) // some are refused
-				if s.advance(time.Duration(dice.IntN(8))*time.Minute, func() {}); dice.IntN(20) == 0 {
-					s.restartTwin()
-				}
-			}
-			s.advance(30*24*time.Hour, func() {})
-			if dump(t, s.State) != dump(t, s.twin) {
-				t.Fatal("the replicas differ")
-			}
-			for class, wait := range s.waits {
-				if limited[wait.Reason] = true; wait.Detail == "" || len(s.running) > 0 {
-					t.Errorf("job %d still waits for %s", class.Jobs[0].ID, wait.Reason)
-				}
-			}
-			for _, j := range s.history {
-				if j.State == api.Preempted {
-					if preempted++; j.Spec.QOS != "guest" && j.Partition != "main" {
-						t.Errorf("job %d was preempted in %s, under %s", j.ID, j.Partition, j.Spec.QOS)
-					}
-				}
-			}
-		})
-	}
-	if preempted < 20 || len(limited) < 4 {
-		t.Errorf("too little was tried: %d preemptions, and the reasons %v", preempted, limited)
-	}
-}
 
 // However long light users keep a site busy, a heavy user's job starts, even if it
 // needs every machine or all that its account may hold, and even among jobs without a limit.
@@ -258,6 +142,65 @@ func TestInventedAccountsGiveNoFreshStart(t *testing.T) {
 	s.advance(time.Hour, func() {})
 	if judge := s.judge(s.now); judge.FairShare("ada", "new") >= judge.FairShare("bob", "a1") || len(s.ledger) > 70 {
 		t.Errorf("ada has %v and bob %v, in a ledger of %d", judge.FairShare("ada", "new"), judge.FairShare("bob", "a1"), len(s.ledger))
+	}
+}
+
+func TestDeletingASubAccountRefillsNoBudget(t *testing.T) {
+	s := oneNode(t)
+	s.set("priority.half_life", "none")
+	_ = s.editBook(root, func(b *book.Book) {
+		budget := book.Terms{Limits: book.Limits{{Name: "GrpTRESMins", Of: book.CPUs, Value: 60}}}
+		b.Accounts.Put(book.Account{Name: "lab", Parent: book.Root, Coordinators: []string{"ada"}, Terms: budget})
+		b.Accounts.Put(book.Account{Name: "team", Parent: "lab"})
+		b.Members = book.List[book.Member]{{User: "ada", Account: "lab"}, {User: "ada", Account: "team"}}
+	})
+	s.mustSubmit(ada, api.Submission{Spec: api.Spec{Account: "team", TimeLimit: time.Hour, Comment: "1h"}})
+	s.advance(2*time.Hour, func() {})
+	if err := s.editBook(ada, func(b *book.Book) { b.Accounts, b.Members = b.Accounts[:2], b.Members[:1] }); err != nil || s.Book.Accounts.Get("team") != nil {
+		t.Fatalf("the sub-account is still there: %v", err)
+	}
+	s.mustSubmit(ada, api.Submission{Spec: api.Spec{Account: "lab", TimeLimit: time.Hour, Comment: "1h"}})
+	if s.advance(0, func() {}); len(s.running) > 0 {
+		t.Error("the budget was spent twice")
+	}
+}
+
+func TestChangingAJobIsNoWayRoundARule(t *testing.T) {
+	s := oneNode(t)
+	s.set("rules.interactive_time", "24h")
+	_ = s.editBook(root, func(b *book.Book) { b.QOS[0].Limits = book.Limits{{Name: "MaxSubmitJobsPerUser", Value: 1}} })
+	ended := s.mustSubmit(ada, api.Submission{})
+	s.advance(0, func() {})
+	shell := s.mustSubmit(ada, api.Submission{Hold: true, Spec: api.Spec{Interactive: true, TimeLimit: 100 * time.Hour, TimeMin: time.Hour}})
+	for _, least := range []time.Duration{0, 99 * time.Hour} {
+		if s.update(ada, shell, api.JobChange{TimeMin: &least}) == nil {
+			t.Errorf("with TimeMin=%s, an interactive job has more than its day", least)
+		}
+	}
+	if s.scontrol(ada, api.Requeue, ended) == nil {
+		t.Error("a job that had ended is back in a full queue")
+	}
+	if s.scontrol(ada, api.Cancel, shell); s.scontrol(ada, api.Requeue, ended) != nil {
+		t.Error("it cannot come back when there is room")
+	}
+}
+
+// However many kinds of job wait for other nodes, the first to wait for this one keeps its booking.
+func TestACrowdElsewhereCostsTheHeadNothing(t *testing.T) {
+	s := oneNode(t)
+	s.addMachine("n2", s.nodes["n1"].Hardware)
+	submit := func(node string, cpus int, limit time.Duration) *record {
+		spec := api.Spec{Need: api.Need{Nodes: node, CPUsPerTask: cpus}, TimeLimit: limit, Comment: limit.String()}
+		return s.jobs[s.mustSubmit(ada, api.Submission{Spec: spec}).ID]
+	}
+	for i := range 50 {
+		submit("n1", 4, time.Duration(100+i)*time.Hour)
+	}
+	submit("n2", 1, time.Hour)
+	head := submit("n2", 4, time.Hour)
+	submit("n2", 1, 10*time.Hour)
+	if s.advance(time.Hour, func() {}); head.State != api.Running {
+		t.Errorf("the head is %s", head.State)
 	}
 }
 

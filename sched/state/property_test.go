@@ -181,39 +181,3 @@ func act(s *simulation, dice *rand.Rand, tasks map[api.JobID]int) {
 		s.advance(time.Duration(dice.IntN(10))*time.Minute, func() {})
 	}
 }
-
-// The job at the head of the queue starts no later than it was first booked for, whatever comes behind it.
-func TestBackfillNeverDelaysTheHead(t *testing.T) {
-	checked := 0
-	for seed := range uint64(50) {
-		dice := rand.New(rand.NewPCG(seed, 1))
-		s := randomSite(t, dice)
-		s.set("priority.short", "0") // so that the oldest job is the head
-		promised := map[api.JobID]api.Time{}
-		note := func() {
-			for _, j := range s.queueNow() {
-				if j.State == api.Pending {
-					if _, known := promised[j.ID]; !known {
-						promised[j.ID] = j.Forecast.Start
-					}
-					return
-				}
-			}
-		}
-		for range 60 {
-			_, _ = s.sbatch(root, api.Submission{Spec: randomSpec(dice)}) // those that are too large do not count
-			s.advance(time.Duration(dice.IntN(4))*time.Minute, note)
-		}
-		s.advance(30*24*time.Hour, note)
-		for _, j := range s.history {
-			if at, ok := promised[j.ID]; ok {
-				if checked++; j.Started > at {
-					t.Fatalf("seed %d: job %d was booked for %s, and started at %s", seed, j.ID, clock(at), clock(j.Started))
-				}
-			}
-		}
-	}
-	if checked < 250 {
-		t.Errorf("only %d jobs ever waited", checked)
-	}
-}

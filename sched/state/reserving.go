@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"sitebox/internal/api"
 	"sitebox/internal/settings"
+	"sitebox/internal/units"
 	"sitebox/internal/wire"
 	"sitebox/sched/plan"
 )
@@ -101,6 +103,23 @@ func (s *State) vetReservation(r, old *api.Reservation, now api.Time) error {
 		return invalid(badForm, "it would reserve nothing: give Nodes, NodeCnt, CoreCnt, TRES or Licenses")
 	}
 	return nil
+}
+
+// shutOut says so if a job is too long ever to fit between the occurrences of a reservation.
+func (s *State) shutOut(job *api.Job, now api.Time) string {
+	if !slices.ContainsFunc(s.lasting(now), func(r api.Reservation) bool { return r.Period() > 0 && job.TimeLimit > r.LongestGap() }) {
+		return ""
+	}
+	demand, err := plan.NewDemand(job.Spec.Need, job.User)
+	if err != nil {
+		return ""
+	}
+	r := plan.ShutOut(s.busySite(func(string) bool { return true }), job, demand, now)
+	if r == nil {
+		return ""
+	}
+	return fmt.Sprintf("reservation %s recurs on the nodes that the job needs: it cannot start until its time limit is under %s",
+		r.Name, units.FormatTimeLimit(r.LongestGap()))
 }
 
 // strangeAccount returns one of a reservation's accounts that the site does not have. Until it defines some, any will do.

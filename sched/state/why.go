@@ -25,16 +25,19 @@ func (s *State) Why(ref api.Ref, caller api.User, now api.Time, responding func(
 		plan.ReservationAccess, plan.PartitionDown, plan.PartitionInactive}, job.Reason) {
 		return e, nil // no node and no smaller request comes into it
 	}
+	if shut := s.shutOut(&r.Job, now); shut != "" {
+		e.Because = sentence(shut)
+	}
 	e.Obstacles = s.obstacles(plan.Obstacles(site, queues, r.class, now))
-	prospect := plan.Foresee(site, queues, r.class, &r.Job, now)
-	if waits[r.class].Detail == "" { // under a limit, its turn does not come
+	if waits[r.class].Detail == "" { // under a limit, room on the nodes does not bring its turn
+		prospect := plan.Foresee(site, queues, r.class, &r.Job, now)
 		for _, ahead := range prospect.Ahead {
 			e.Ahead = append(e.Ahead, shown(ahead, api.User{}, false))
 		}
 		e.AheadCount = prospect.Count
-	}
-	if e.Where == nil || prospect.Count > 0 && prospect.Where != nil { // a booking leaves out the jobs ahead that have none
-		e.Start, e.Where = prospect.Start, prospect.Where
+		if e.Where == nil || prospect.Count > 0 && prospect.Where != nil { // a booking leaves out the jobs ahead that have none
+			e.Start, e.Where = prospect.Start, prospect.Where
+		}
 	}
 	e.Tried, e.Instead = true, (&shrinker{s, site, queues, r, now}).alternatives()
 	return e, nil

@@ -48,7 +48,6 @@ type Prospect struct {
 // A pass books only for the first of a class, which is enough to decide by but not to tell everyone their time.
 func Foresee(site *Site, queues []Queue, class *Class, job *api.Job, now api.Time) (view Prospect) {
 	p := run(site, nil, now, nil)
-	p.calendar.ends = append(p.calendar.ends, now)
 	own, _ := p.options(job, class.Demand)
 	wanted := make([]bool, len(site.Nodes))
 	for _, o := range own {
@@ -56,40 +55,27 @@ func Foresee(site *Site, queues []Queue, class *Class, job *api.Job, now api.Tim
 			wanted[node] = true
 		}
 	}
-	type outlook struct {
-		options []option
-		rival   bool
-	}
-	known := map[*turn]outlook{}
-	line := p.newLine(queues)
-	for t, seen := line.first(), 0; t != nil && seen < maxAhead; t, seen = line.first(), seen+1 {
-		o, ok := known[t]
-		if !ok && t.jobs[0].Spec.Begin <= now {
-			asks, _ := p.permitted(t)
-			o.options = p.open(t, asks)
-			o.rival = slices.ContainsFunc(o.options, func(o option) bool { return slices.ContainsFunc(o.nodes, func(n int) bool { return wanted[n] }) })
+	rivals, seen := map[*turn]bool{}, 0
+	for t, options := range p.inTurn(queues) {
+		rival, known := rivals[t]
+		if !known {
+			rival = slices.ContainsFunc(options, func(o option) bool { return slices.ContainsFunc(o.nodes, func(n int) bool { return wanted[n] }) })
+			rivals[t] = rival
 		}
-		if o.options == nil || t.room <= 0 {
-			line.blocked()
-			continue
-		}
-		known[t] = o
 		var wait Wait
-		if (o.rival || t.jobs[0] == job) && view.Count <= foresight {
-			p.book(t, o.options, now, &wait)
+		if (rival || t.jobs[0] == job) && view.Count <= foresight {
+			p.book(t, options, now, &wait)
 		}
 		if t.jobs[0] == job {
 			view.Start, view.Where = wait.Start, wait.Where
 			break
 		}
-		if o.rival {
+		if rival {
 			view.add(t)
 		}
-		more := t.advance()
-		if more {
-			t.own, t.overdue = p.ownPriority(t.jobs[0]), 0
+		if seen++; seen == maxAhead {
+			break
 		}
-		line.settle(more)
 	}
 	return view
 }

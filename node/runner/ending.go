@@ -168,6 +168,7 @@ func (j *job) windDown() bool {
 	if j.runsScript() {
 		j.concludeScript()
 	}
+	j.reportExtern()
 	if j.End.Trace = j.lastTrace(); !cleared {
 		j.giveUpOnStrays()
 	}

@@ -3,6 +3,7 @@ package runner
 import (
 	"fmt"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -26,6 +27,7 @@ type job struct {
 	foreman    *foreman.Foreman // on the first node, once ready is set
 	gauge      *usage.Gauge     // once ready is set
 	gaugeSaved time.Duration
+	dismissing sync.Mutex
 
 	// The record belongs to the job's own goroutine. Once ready is set, others
 	// may read the fields from Account to KillWait, which no longer change.

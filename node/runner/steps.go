@@ -176,14 +176,17 @@ func (j *job) visit(_ context.Context, request api.VisitRequest) (net.Conn, erro
 	plan := j.ownPlan(request.Service)
 	plan.Files, plan.Limits = []*os.File{theirs, theirs}, request.Limits
 	plan.Env = j.Local.Apply(jobenv.Unset(j.Account.Env(""), "SHELL"))
-	name := "visit-" + rand.Text()
+	name := sshPrefix + rand.Text()
+	if request.Service == api.ReceiveService {
+		name = "visit-" + rand.Text()
+	}
 	p, err := j.crew.start(name, func() (launchPlan, error) { return plan, nil })
 	if err != nil {
 		return nil, err
 	}
 	go func() {
 		p.Wait()
-		j.crew.drop(name)
+		j.dismiss(name)
 	}()
 	return net.FileConn(ours)
 }

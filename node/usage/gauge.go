@@ -44,6 +44,7 @@ type ledger struct {
 	Began, Sampled time.Duration
 	Accounts       map[string]*account
 	Tracer         tracer
+	Retirees       *account `cbor:",omitempty"`
 }
 
 // account is one member's.

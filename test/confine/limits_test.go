@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"sitebox/test/gpu/standin"
 	"sitebox/test/site"
 )
 
@@ -84,6 +85,13 @@ func TestThisMachine(t *testing.T) {
 	root := withBurn(t, shuffled(t).Start("").Shell)
 	root.Await("sitebox status | grep -o 'which limits.*'", "which limits cores, memory, processes, gpus.")
 	checkLimits(t, root, root.As("user1"))
+	t.Run("while the driver does not answer", func(t *testing.T) {
+		root.T = t
+		root.Run("mknod -m 666 /dev/nvidiactl c 195 255")
+		defer root.Run("rm /dev/nvidiactl")
+		down := standin.New(t, standin.Machine{Init: standin.NotLoaded}).Start("")
+		down.Refuse("srun -Q --mem=50 cat /dev/nvidia1", "Operation not permitted")
+	})
 	t.Run("apptainer", func(t *testing.T) {
 		root.T = t
 		checkContainer(t, root.As("user1"))

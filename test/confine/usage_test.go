@@ -69,6 +69,18 @@ Memory Utilized: (18|19|2\d)\d\.\d\d MB\nMemory Efficiency: 1\d\.\d\d% of 1.46 G
 		between(sh, field(id+".batch", "MaxRSS"), 100, 110)
 	})
 
+	t.Run("what ssh starts", func(t *testing.T) {
+		site.Need(t, "ssh")
+		sh.T = t
+		id := run(sh, "-w n1,n2", `b=$(type -P burn); srun -N1 -n1 sh -c 'exit 3' 2>/dev/null
+			ssh n2 $b mem=90 cpu=500; ssh n2 $b mem=60 cpu=500; ssh n1 "$b cpu=500 until=never >$PWD/left 2>&1 &"; until [ -s left ]; do sleep 0.1; done`).id
+		sh.Await("sacct -nP -o JobID,State,NodeList -j "+id+" | sed -n 's/^[0-9]*.\\(batch\\|extern\\)/\\1/p'", "batch|COMPLETED|n1\nextern|COMPLETED|n[1-2]")
+		between(sh, field(id+".extern", "TotalCPU")+seconds, 1.5, 3)
+		between(sh, field(id, "TotalCPU -X")+seconds, 1.5, 5)
+		between(sh, field(id+".extern", "MaxRSS"), 90, 100)
+		sh.Expect(field(id+".extern", "MaxRSSNode")+"; "+field(id, "DerivedExitCode -X"), "n2\n3:0")
+	})
+
 	t.Run("mistakes", func(t *testing.T) {
 		sh.T = t
 		sh.Refuse("seff 7", "Job not found.")

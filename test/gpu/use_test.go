@@ -4,6 +4,7 @@ package gpu
 
 import (
 	"fmt"
+	"maps"
 	"os/user"
 	"runtime"
 	"testing"
@@ -43,6 +44,22 @@ func TestAForeignProcess(t *testing.T) {
 	n.Change(func(m *standin.Machine) { m.Cards[0].Processes = nil })
 	n.awaitJob(both, "COMPLETED")
 	n.awaitJob(large, "COMPLETED")
+}
+
+func TestADriverWithLongerRecordsOfProcesses(t *testing.T) {
+	first, second := stranger(t, "python"), stranger(t, "python")
+	cards := standin.A100s(1)
+	cards[0].Processes = []standin.Process{computes(first, 1000), computes(second, 2000)}
+	n := start(t, standin.Machine{Wide: true, Cards: cards})
+	n.awaitReading("both processes are listed as they are", func(r api.Readings) bool {
+		used := map[int]api.MiB{}
+		for _, gpu := range r.GPUs {
+			for _, p := range gpu.Processes {
+				used[p.PID] = p.Memory
+			}
+		}
+		return maps.Equal(used, map[int]api.MiB{first: 1000, second: 2000})
+	})
 }
 
 func TestStraysAreEndedWhereTheNodeSaysSo(t *testing.T) {

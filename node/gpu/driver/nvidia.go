@@ -3,6 +3,7 @@ package driver
 //go:generate sh nvml_stubs.sh
 
 // #cgo LDFLAGS: -ldl
+// extern int shun_v3;
 import "C"
 
 import (
@@ -35,6 +36,9 @@ func (n *nvidia) look() Report {
 		}
 		n.library, n.xids = library, listen(library)
 		n.version, _ = library.SystemGetDriverVersion()
+		if hasWideProcesses(n.version) {
+			C.shun_v3 = 1
+		}
 	}
 	count, status := n.library.DeviceGetCount()
 	if status != nvml.SUCCESS {
@@ -62,6 +66,14 @@ func (n *nvidia) look() Report {
 		}
 	}
 	return report
+}
+
+// hasWideProcesses reports whether a release lists processes in longer records than all before and
+// after it, under the same names. They would overrun the list, and turn every process but the first to noise.
+func hasWideProcesses(version string) bool {
+	var minor int
+	_, err := fmt.Sscanf(version, "535.%d", &minor)
+	return err == nil && minor < 104
 }
 
 // board describes one physical card: as itself, or as its MIG instances.

@@ -31,6 +31,8 @@ type Machine struct {
 	Hang, Crash bool
 	// Backwards makes CUDA disobey CUDA_DEVICE_ORDER.
 	Backwards bool
+	// Wide makes it one of the first releases of the series 535, whose records of processes are longer.
+	Wide bool
 	// Cards are in NVML's order.
 	Cards []Card
 }
@@ -162,7 +164,7 @@ func (d *Driver) must(err error) {
 func (m Machine) forLibraries() string {
 	var text strings.Builder
 	bit := map[bool]int{true: 1}
-	fmt.Fprintln(&text, "driver", m.Init, bit[m.Hang], bit[m.Crash], bit[m.Backwards])
+	fmt.Fprintln(&text, "driver", m.Init, bit[m.Hang], bit[m.Crash], bit[m.Backwards], bit[m.Wide])
 	devices := 0
 	add := func(parent int, c Card) {
 		fmt.Fprintln(&text, "device", parent, bit[c.Instances != nil], c.Instance, c.Status, c.Minor, c.Bus, c.Memory, c.Unlisted,

@@ -19,7 +19,7 @@ struct process { int device, pid, memory; char kind[4]; };
 struct error { int device, number; };
 
 static struct {
-	int init, hang, crash, backwards;
+	int init, hang, crash, backwards, wide;
 	int devices, processes, errors;
 	struct device device[MOST];
 	struct process process[MOST];
@@ -49,7 +49,7 @@ static void parse(const char *name, int living) {
 		else if (sscanf(line, "error %d %d", &e.device, &e.number) == 2)
 			m.error[m.errors++] = e;
 		else
-			sscanf(line, "driver %d %d %d %d", &m.init, &m.hang, &m.crash, &m.backwards);
+			sscanf(line, "driver %d %d %d %d %d", &m.init, &m.hang, &m.crash, &m.backwards, &m.wide);
 	}
 	fclose(file);
 }

@@ -22,7 +22,7 @@ nvmlReturn_t nvmlInit_v2(void) {
 }
 
 nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned size) {
-	snprintf(version, size, "550.54.15");
+	snprintf(version, size, m.wide ? "535.86.05" : "550.54.15");
 	return NVML_SUCCESS;
 }
 
@@ -109,26 +109,31 @@ nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned l
 	return NVML_SUCCESS;
 }
 
-static nvmlReturn_t processes(nvmlDevice_t device, char kind, unsigned *count, nvmlProcessInfo_t *list) {
+static nvmlReturn_t processes(nvmlDevice_t device, char kind, unsigned *count, void *list, int wide) {
 	DEVICE;
 	unsigned room = *count;
 	*count = 0;
 	for (const struct process *p = m.process; p < m.process + m.processes; p++)
 		if (&m.device[p->device] == d && strchr(p->kind, kind) && (*count)++ < room)
-			list[*count - 1] = (nvmlProcessInfo_t){p->pid, p->memory < 0 ? NVML_VALUE_NOT_AVAILABLE : BYTES(p->memory), -1U, -1U};
+			*(nvmlProcessInfo_t *)(list + (*count - 1) * (sizeof(nvmlProcessInfo_t) + 8 * wide)) =
+				(nvmlProcessInfo_t){p->pid, p->memory < 0 ? NVML_VALUE_NOT_AVAILABLE : BYTES(p->memory), -1U, -1U};
 	return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *list) {
-	return processes(device, 'C', count, list);
+	return processes(device, 'C', count, list, m.wide);
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_v2_t *list) {
+	return processes(device, 'C', count, list, 0);
 }
 
 nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *list) {
-	return processes(device, 'G', count, list);
+	return processes(device, 'G', count, list, m.wide);
 }
 
 nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *list) {
-	return processes(device, 'M', count, list);
+	return processes(device, 'M', count, list, m.wide);
 }
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *current, unsigned *pending) {

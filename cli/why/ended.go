@@ -35,7 +35,7 @@ func (t *teller) ended(j view.Job) {
 	} else {
 		t.sayf("%s ended at %s, after %s on %s: %s.", title(j), t.at(j.Ended), units.FormatRoughly(j.Used()), j.NodeList(), cause)
 	}
-	if j.SystemComment != "" {
+	if j.SystemComment != "" && j.SystemComment != cause {
 		t.sayf("The record says: %s.", strings.TrimSuffix(j.SystemComment, "."))
 	}
 	if step := failedStep(j); step != "" {

@@ -105,7 +105,7 @@ func (s *story) placedSubmission(o options) api.Submission {
 }
 
 func (o options) reservation(name string, now api.Time) api.Reservation {
-	r := api.Reservation{Name: name, Start: now.Add(o.span("in")), Duration: o.span("for"), Users: o.list("users"), Licenses: o["licenses"],
+	r := api.Reservation{Name: name, Start: now.Add(o.span("in")), Duration: o.span("for"), Users: o.list("users"), Accounts: o.list("accounts"), Licenses: o["licenses"],
 		Extent: api.Extent{Nodes: o["nodes"], NodeCount: o.number("count"), GPUs: o.number("gpus")}}
 	for _, count := range o.list("cores") {
 		cores, _ := strconv.Atoi(count)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"sitebox/gossip/port"
+	"sitebox/internal/wire"
 )
 
 // stallPause is the time between looks at the open connections.
@@ -18,7 +19,11 @@ func (m *Mesh) cutStalled() {
 		own := m.directory.localAddresses()
 		m.streams.cutIf(func(c *conn) bool {
 			local, _ := port.Ends(c)
-			return len(own) > 0 && !local.Addr().IsLinkLocalUnicast() && !isLocal(local.Addr(), own) || port.Stalled(c.NetConn())
+			dead := len(own) > 0 && !local.Addr().IsLinkLocalUnicast() && !isLocal(local.Addr(), own) || port.Stalled(c.NetConn())
+			if dead {
+				wire.DropUnsent(c)
+			}
+			return dead
 		})
 	}
 }

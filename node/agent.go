@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"sync"
 	"time"
@@ -154,7 +153,7 @@ func (a *agent) serve(stop context.Context) (err error) {
 	defer loops.Wait()
 	defer cancel()
 	loops.Go(func() {
-		wire.Serve(ctx, a.mesh.Listen(sched.Calls), func(net.Conn) (wire.Handler, func()) { return cluster.Answer, nil })
+		wire.Serve(ctx, a.mesh.Listen(sched.Calls), cluster.Answer)
 	})
 	a.watchMachine(ctx, &loops, socket.mux)
 	for _, loop := range []func(context.Context){socket.serve, a.keepSession, a.keepBeacon, a.keepSurveying, a.house.keep} {

@@ -67,7 +67,10 @@ func (c *Client) Close() {
 
 // exchange sends a request and reads its reply. It closes conn if that fails.
 func exchange(ctx context.Context, conn *Conn, req Request) (reply, error) {
-	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	stop := context.AfterFunc(ctx, func() {
+		DropUnsent(conn.Conn)
+		conn.Close()
+	})
 	var answer reply
 	req.Version = Version
 	err := conn.Send(req)
@@ -81,6 +84,16 @@ func exchange(ctx context.Context, conn *Conn, req Request) (reply, error) {
 		conn.Close()
 	}
 	return answer, err
+}
+
+// DropUnsent makes a TLS connection drop what it has yet to deliver when it is closed. Otherwise the kernel
+// goes on trying, so a request that was given up during a partition would arrive once that healed.
+func DropUnsent(c net.Conn) {
+	if secured, ok := c.(interface{ NetConn() net.Conn }); ok {
+		if tcp, ok := secured.NetConn().(*net.TCPConn); ok {
+			_ = tcp.SetLinger(0) // it fails only if c is closed
+		}
+	}
 }
 
 func (c *Client) take() *Conn {

@@ -63,12 +63,9 @@ type Guest struct {
 	Gone func()
 }
 
-// Serve is [Host] with a handler for each connection, and a function to call when it has closed, or nil.
-func Serve(ctx context.Context, l net.Listener, admit func(net.Conn) (Handler, func())) {
-	Host(ctx, l, func(c net.Conn) (g Guest) {
-		g.Handler, g.Gone = admit(c)
-		return g
-	})
+// Serve is [Host] with one handler for all, and no ration.
+func Serve(ctx context.Context, l net.Listener, h Handler) {
+	Host(ctx, l, func(net.Conn) Guest { return Guest{Handler: h} })
 }
 
 // Host answers the connections to l until ctx ends, then closes them all and waits for their handlers.

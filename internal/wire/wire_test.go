@@ -29,7 +29,7 @@ func serve(t *testing.T, mux *Mux) (*Client, *atomic.Int32) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		Serve(t.Context(), l, func(net.Conn) (Handler, func()) { return mux.Answer, nil })
+		Serve(t.Context(), l, mux.Answer)
 	}()
 	dials := new(atomic.Int32)
 	client := &Client{Dial: func(context.Context) (net.Conn, error) {

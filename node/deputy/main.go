@@ -40,7 +40,7 @@ func Main(args []string) int {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		wire.Serve(ctx, listener, func(net.Conn) (wire.Handler, func()) { return mux.Answer, nil })
+		wire.Serve(ctx, listener, mux.Answer)
 	}()
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	dismiss()

@@ -152,9 +152,7 @@ func (a *agent) serve(stop context.Context) (err error) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	defer cancel()
-	loops.Go(func() {
-		wire.Serve(ctx, a.mesh.Listen(sched.Calls), cluster.Answer)
-	})
+	loops.Go(func() { wire.Serve(ctx, a.mesh.Listen(sched.Calls), cluster.Answer) })
 	a.watchMachine(ctx, &loops, socket.mux)
 	for _, loop := range []func(context.Context){socket.serve, a.keepSession, a.keepBeacon, a.keepSurveying, a.house.keep} {
 		loops.Go(func() { loop(ctx) })

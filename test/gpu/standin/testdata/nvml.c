@@ -115,7 +115,7 @@ static nvmlReturn_t processes(nvmlDevice_t device, char kind, unsigned *count, v
 	*count = 0;
 	for (const struct process *p = m.process; p < m.process + m.processes; p++)
 		if (&m.device[p->device] == d && strchr(p->kind, kind) && (*count)++ < room)
-			*(nvmlProcessInfo_t *)(list + (*count - 1) * (sizeof(nvmlProcessInfo_t) + 8 * wide)) =
+			*(nvmlProcessInfo_t *)((char *)list + (*count - 1) * (sizeof(nvmlProcessInfo_t) + 8 * wide)) =
 				(nvmlProcessInfo_t){p->pid, p->memory < 0 ? NVML_VALUE_NOT_AVAILABLE : BYTES(p->memory), -1U, -1U};
 	return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
 }

@@ -20,10 +20,27 @@ const (
 
 // handleOverview makes mux answer the summaries that the status page is made of.
 func (s *Seat) handleOverview(mux *wire.Mux) {
+	gate := make(chan struct{}, 1)
 	lead(s, mux, api.ReadBoard, (*leader).board)
-	lead(s, mux, api.SearchJobs, (*leader).search)
-	lead(s, mux, api.ReadJob, (*leader).lookup)
+	lead(s, mux, api.SearchJobs, singly(gate, (*leader).search))
+	lead(s, mux, api.ReadJob, singly(gate, (*leader).lookup))
 	lead(s, mux, api.ReadDay, new(dayKeeper).read)
+}
+
+// singly answers one question at a time, and none whose asker has given up. Visitors choose these questions,
+// so they share no answers, and any number of them at once could keep the planner from the state and the CPUs.
+func singly[In, Out any](
+	gate chan struct{}, answer func(*leader, context.Context, wire.Request, *In) (Out, error),
+) func(*leader, context.Context, wire.Request, *In) (Out, error) {
+	return func(l *leader, ctx context.Context, req wire.Request, in *In) (none Out, err error) {
+		select {
+		case gate <- struct{}{}:
+			defer func() { <-gate }()
+			return answer(l, ctx, req, in)
+		case <-ctx.Done():
+			return none, ctx.Err()
+		}
+	}
 }
 
 func (l *leader) board(ctx context.Context, req wire.Request, none *wire.None) (board api.Board, err error) {
@@ -42,6 +59,7 @@ func (l *leader) board(ctx context.Context, req wire.Request, none *wire.None) (
 func (l *leader) search(ctx context.Context, _ wire.Request, q *api.JobSearch) (found api.JobsFound, err error) {
 	found.Now = now()
 	err = l.verified(func(s *state.State) { found.Waiting, found.Running = s.Search(q, found.Now, *l.waits.Load()) })
+	l.read(func(s *state.State) { s.Expect(found.Waiting.Jobs, found.Now, l.responding) })
 	if err == nil && (q.Phase == "" || q.Phase == api.PhaseEnded) {
 		found.Ended, err = l.searchHistory(ctx, q, found.Now.Add(-recently))
 	}
@@ -71,7 +89,7 @@ func (l *leader) searchHistory(ctx context.Context, q *api.JobSearch, from api.T
 
 func (l *leader) lookup(ctx context.Context, _ wire.Request, id *api.JobID) (found api.FoundJob, err error) {
 	var live bool
-	if err := l.verified(func(s *state.State) { found, live = s.Lookup(*id, now(), *l.waits.Load()) }); err != nil || live {
+	if err := l.verified(func(s *state.State) { found, live = s.Lookup(*id, now(), *l.waits.Load(), l.responding) }); err != nil || live {
 		return found, err
 	}
 	job, err := l.history.Last(ctx, *id)

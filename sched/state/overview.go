@@ -79,12 +79,29 @@ func (r *record) within(few int) bool {
 	return r.class == nil || len(r.class.Jobs) <= few || plan.Compare(&r.Job, r.class.Jobs[few]) < 0
 }
 
-// Lookup returns the job with that id, if it is still in memory.
-func (s *State) Lookup(id api.JobID, now api.Time, waits Waits) (api.FoundJob, bool) {
-	if r := s.jobs[id]; r != nil {
-		return s.listed(r, now, waits), true
+// Expect gives the waiting jobs among those found their place in the timetable. The last pass has a time only for
+// the first job of a class, and one that leaves out those ahead of it; a job that is too far back keeps that.
+func (s *State) Expect(found []api.FoundJob, now api.Time, responding func(node string) bool) {
+	if !slices.ContainsFunc(found, func(f api.FoundJob) bool { return s.jobs[f.Job.ID] != nil && s.jobs[f.Job.ID].class != nil }) {
+		return
 	}
-	return api.FoundJob{}, false
+	table := plan.Timetable(s.busySite(responding), s.queue(), now)
+	for i := range found {
+		if booking, ok := table[found[i].Job.ID]; ok {
+			found[i].Job.Forecast.Start, found[i].Job.Forecast.Where = booking.Start, booking.Where
+		}
+	}
+}
+
+// Lookup returns the job with that id, if it is still in memory.
+func (s *State) Lookup(id api.JobID, now api.Time, waits Waits, responding func(node string) bool) (api.FoundJob, bool) {
+	r := s.jobs[id]
+	if r == nil {
+		return api.FoundJob{}, false
+	}
+	found := []api.FoundJob{s.listed(r, now, waits)}
+	s.Expect(found, now, responding)
+	return found[0], true
 }
 
 func (s *State) listed(r *record, now api.Time, waits Waits) api.FoundJob {

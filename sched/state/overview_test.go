@@ -87,13 +87,44 @@ func TestPagesOfASearchAddUpToTheQueue(t *testing.T) {
 	}
 }
 
-// BenchmarkOverview is the scheduler's part in one refresh of the status page.
+func TestEachWaitingJobIsExpectedWhenWhySaysSo(t *testing.T) {
+	s, waits := crowded(t, 3, 120)
+	up := func(string) bool { return true }
+	page, _ := s.Search(&api.JobSearch{Limit: 100}, epoch, waits)
+	s.Expect(page.Jobs, epoch, up)
+	starts := map[api.Time]bool{}
+	for _, found := range page.Jobs {
+		job := found.Job
+		why, err := s.Why(api.Ref{ID: job.ID}, root, epoch, up)
+		alone, _ := s.Lookup(job.ID, epoch, waits, up)
+		if start := job.Forecast.Start; err != nil || (start == 0) != (job.Hold != 0) || start != why.Start || start != alone.Job.Forecast.Start {
+			t.Errorf("job %d is expected at %d in the list, %d alone, and %d by why (%v)", job.ID, start, alone.Job.Forecast.Start, why.Start, err)
+		}
+		starts[job.Forecast.Start] = true
+	}
+	if len(starts) < 5 {
+		t.Errorf("the queue is many rounds deep, but its jobs are expected at only %v", starts)
+	}
+}
+
+// BenchmarkOverview is the scheduler's part in one refresh of the status page. Each step takes the lock by itself.
 func BenchmarkOverview(b *testing.B) {
 	s, waits := crowded(b, 200, 100_000)
-	for b.Loop() {
-		s.Site(epoch)
-		s.Board()
-		s.Rooms(epoch, func(string) bool { return true })
-		s.Search(&api.JobSearch{Limit: 100}, epoch, waits)
+	up := func(string) bool { return true }
+	waiting, _ := s.Search(&api.JobSearch{Limit: 12}, epoch, waits)
+	for _, step := range []struct {
+		name string
+		take func()
+	}{
+		{"Site", func() { s.Site(epoch) }},
+		{"Board", func() { s.Board(); s.Rooms(epoch, up) }},
+		{"Search", func() { s.Search(&api.JobSearch{Limit: 12}, epoch, waits) }},
+		{"Expect", func() { s.Expect(waiting.Jobs, epoch, up) }},
+	} {
+		b.Run(step.name, func(b *testing.B) {
+			for b.Loop() {
+				step.take()
+			}
+		})
 	}
 }

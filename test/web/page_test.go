@@ -37,11 +37,16 @@ func TestThePageFollowsTheCluster(t *testing.T) {
 	b.await("#running-"+first, tag, "2 × a100", "n3")
 	b.await("#node-n3 .device", "held", first)
 	b.await("#waiting-"+second, "next", "next in line", "in 2")
+	third := s.Submit("-J later --gpus=2 -o /dev/null --wrap true")
+	b.await("#waiting-"+third, "ahead of it", "open-ended") // the second has no time limit
 	b.await("#answer", "0 of 2 free")
 	if b.ask(`window.injected || document.querySelector("main img")`) != "null" {
 		t.Error("a job's name has become markup")
 	}
-	for _, path := range []string{"", "job/" + first, "api/v1/jobs", "api/v1/jobs/" + first} {
+	s.Write("broken.sh", "#!/no/hunter2\n")
+	broken := s.Submit("-o /dev/null --export=ALL,TOKEN=hunter2 broken.sh")
+	b.await("#ended", broken, "failed")
+	for _, path := range []string{"", "job/" + first, "job/" + broken, "api/v1/jobs", "api/v1/jobs/" + first, "api/v1/cluster", "metrics"} {
 		s.Expect(fmt.Sprintf(`curl -sf "$(sitebox web)%s" >page && grep -c hunter2 page || :`, path), "0")
 	}
 
@@ -49,7 +54,7 @@ func TestThePageFollowsTheCluster(t *testing.T) {
 	do(b, chromedp.SendKeys("input[name=q]", "nex"))
 	b.ask(`document.querySelector("#node-n1 a").focus()`)
 	s.Write("finish", "")
-	b.await("#ended", tag, "next", "completed")
+	b.await("#ended", tag, "next", "later", "completed")
 	b.awaitNone("#running, #waiting")
 	b.await("#day", "GPUs allocated", "CPU hours")
 	if state := b.ask(`[document.activeElement.innerText, document.querySelector("input").value]`); state != "n1,nex" {

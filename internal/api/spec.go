@@ -9,12 +9,6 @@ const (
 	MaxSpec        = 64 << 10 // bytes of everything else
 )
 
-// What a job has that names no account or QOS.
-const (
-	DefaultAccount = "root"
-	DefaultQOS     = "normal"
-)
-
 // Spec is what a job asked for. A zero field was not asked for.
 type Spec struct {
 	// Interactive marks the allocation of an srun or salloc, which has no script.

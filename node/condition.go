@@ -1,13 +1,11 @@
 package node
 
 import (
-	"context"
 	"reflect"
 	"slices"
 
 	"sitebox/internal/api"
 	"sitebox/internal/clock"
-	"sitebox/internal/wire"
 	"sitebox/node/probe"
 )
 
@@ -46,8 +44,8 @@ func (a *agent) setClosure(c api.Closure) {
 	})
 }
 
-func (a *agent) readings(context.Context, wire.Request, wire.None) (api.Readings, error) {
+func (a *agent) readings() api.Readings {
 	r := a.gpuReadings()
 	r.Now, r.Load, r.Jobs = api.At(clock.Now()), probe.Load(), a.runner.Readings()
-	return r, nil
+	return r
 }

@@ -27,17 +27,16 @@ const (
 	maxDirs = 16
 )
 
-func (p *page) examine(ctx context.Context, req wire.Request, q api.CheckupQuery) (api.Checkup, error) {
+func (p *page) examine(ctx context.Context, _ wire.Request, q api.CheckupQuery) (api.Checkup, error) {
 	c := p.examiner.Examine(ctx, doctor.Scene{
 		Node: p.name, Dir: string(p.home.Dir), Scratch: p.scratch(), Members: p.members(),
 		PagePort: cmp.Or(p.currentCharter().Settings.Web.Port, settings.DefaultPagePort),
 	}, q)
 	c.Page, c.Uptime, c.Unconfined = p.server.State(p.mesh.Address().Addr()), time.Since(p.started), p.runner.Unenforced()
 	c.ReplicaTrouble = p.seat.Standing().Trouble
-	var err error
-	c.Readings, err = p.readings(ctx, req, wire.None{})
+	c.Readings = p.readings()
 	c.Now = api.At(clock.Now())
-	return c, err
+	return c, nil
 }
 
 // overview asks the scheduler and the nodes at once, and makes do with those that answer in time.

@@ -3,6 +3,7 @@ package sched
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -66,7 +67,7 @@ type sendmailOrder struct {
 const runSendmail wire.Method[sendmailOrder, wire.None] = "seat.sendmail"
 
 func serveSendmail(ctx context.Context, _ wire.Request, order sendmailOrder) (none wire.None, err error) {
-	if _, err := mail.CheckProgram(order.Program); errors.Is(err, mail.ErrNoProgram) {
+	if _, err := os.Stat(order.Program); err != nil {
 		return none, wire.Errorf(wire.NotFound, "%v", err)
 	} else if order.Envelope == nil {
 		return none, nil

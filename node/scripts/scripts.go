@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"sitebox/internal/settings"
+	"sitebox/internal/trust"
 )
 
 const (
@@ -32,7 +33,7 @@ type Failure struct {
 
 // Run runs the program at path in /, and returns nil if it succeeds. At the limit, or when ctx ends, it kills its process group.
 func Run(ctx context.Context, path string, env []string, limit settings.Span) *Failure {
-	if err := checkTrust(path); err != nil {
+	if err := trust.Check(path); err != nil {
 		return &Failure{Reason: err.Error()}
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit.Std())

@@ -151,7 +151,9 @@ func (d *Demand) candidates(site *Site, part *Partition) [][]int {
 func (d *Demand) named(n *Node) bool { return !d.excluded[n.Name] && (d.only == nil || d.only[n.Name]) }
 
 // tied reports whether the job can have no nodes but those that it requires.
-func (d *Demand) tied() bool { return d.required != nil && (len(d.required) == d.maxNodes || d.single()) }
+func (d *Demand) tied() bool {
+	return d.required != nil && (len(d.required) == d.maxNodes || d.single())
+}
 
 // shaped reports whether a node has as many sockets, cores and threads as were asked for.
 func (d *Demand) shaped(n *Node) bool {

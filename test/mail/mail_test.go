@@ -129,7 +129,7 @@ func TestThroughSendmailAndAWebhook(t *testing.T) {
 	s := site.Start(t)
 	s.Run(`mkdir -m 755 bin; chmod 755 .; printf '#!/bin/sh\ncd %s; echo "$@" >arguments; cat >new; mv new letter\n' $PWD >bin/sendmail; chmod 777 bin/sendmail
 		sitebox config set mail.sendmail $PWD/bin/sendmail; sitebox config set mail.from lab@lab.example`)
-	s.Refuse("sitebox mail --try ada", "others can change")
+	s.Refuse("sitebox mail --try ada", "another user can change")
 	s.Run("chmod 755 bin/sendmail; sitebox config set mail.webhook " + hook.URL)
 	mustHave(t, s.Run("script -qec 'sbatch "+quiet+"--mail-type=END --mail-user=-oQ/tmp -H --wrap true' /dev/null"), "not a user's name or a mail address")
 

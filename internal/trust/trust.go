@@ -1,4 +1,5 @@
-package scripts
+// Package trust decides whether the agent may run a program with its own rights.
+package trust
 
 import (
 	"errors"
@@ -13,9 +14,9 @@ import (
 // maxLinks is the kernel's own limit.
 const maxLinks = 40
 
-// checkTrust refuses a program that anyone but root and the agent's owner could change, or put another in the place of.
+// Check refuses a program that anyone but root and the agent's owner could change, or put another in the place of.
 // It goes the way that the kernel will, so every directory and link on that way counts.
-func checkTrust(program string) error {
+func Check(program string) error {
 	at, rest, links := "/", strings.Split(program, "/"), 0
 	for len(rest) > 0 {
 		path := filepath.Join(at, rest[0])

@@ -19,7 +19,7 @@ import (
 const rootVariable = "SITEBOX_TEST_ROOT"
 
 // Main builds the binary and runs the tests. With root, it runs them in a mount
-// namespace with a copy of /etc, so that user1 and user2 exist for them alone.
+// namespace with a copy of /etc, so that user1 and user2 exist for them alone, and where root's logins run none of this machine's start-up files.
 func Main(m *testing.M) {
 	if os.Getenv(rootVariable) == "" {
 		os.Exit(outer())
@@ -77,6 +77,7 @@ func addUsers() error {
 	const script = `set -e
 		cp -a /etc "$0/etc"; mount --bind "$0/etc" /etc
 		mkdir "$0/home"; mount --bind "$0/home" /home
+		for file in ~root/.bashrc ~root/.bash_profile ~root/.profile; do [ ! -f $file ] || mount --bind /dev/null $file; done
 		for name in user1 user2; do
 			id $name >/dev/null 2>&1 || useradd --no-log-init --user-group --no-create-home --home-dir /home/$name --shell /bin/bash $name
 			install -d -o $name -g $name /home/$name

@@ -21,6 +21,7 @@ const (
 	parameterPrefix = "OMPI_MCA_"
 	includeNetworks = "btl_tcp_if_include"
 	excludeNetworks = "btl_tcp_if_exclude"
+	forkAgent       = parameterPrefix + "orte_fork_agent"
 )
 
 // steerOpenMPI returns the variables that hold the ranks of releases 4 and 5 to a network. Their
@@ -28,7 +29,7 @@ const (
 func steerOpenMPI(network string) []string {
 	return []string{
 		parameterPrefix + includeNetworks + "=" + network,
-		"OMPI_MCA_orte_fork_agent=sitebox " + RankVerb,
+		forkAgent + "=sitebox " + RankVerb,
 		"PRTE_MCA_odls_base_exec_agent=sitebox " + RankVerb,
 	}
 }
@@ -37,7 +38,7 @@ func steerOpenMPI(network string) []string {
 // otherwise, there or in their parameter file. It must be called as that user.
 func Yield(env []string) []string {
 	const ours = parameterPrefix + includeNetworks
-	if !jobenv.Supplied(env, ours) {
+	if !jobenv.Supplied(env, ours) && !jobenv.Supplied(env, forkAgent) { // mpirun brings its own node's to one that offered none
 		return env
 	}
 	_, excluded := jobenv.Lookup(env, parameterPrefix+excludeNetworks)

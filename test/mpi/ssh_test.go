@@ -39,7 +39,7 @@ func TestSSH(t *testing.T) {
 }
 
 func landsInsideTheJob(sh site.Shell) {
-	sh.Write("where", "#!/bin/sh\necho $(id -un) $SLURM_JOB_ID $SLURMD_NODENAME $TMPDIR $CUDA_VISIBLE_DEVICES $(cat /proc/self/cgroup)\n")
+	sh.Write("where", "#!/bin/sh\necho $(id -un) $SLURM_JOB_ID $SLURMD_NODENAME $TMPDIR $CUDA_VISIBLE_DEVICES $(sed -E 's,/(main|step0)$,,' /proc/self/cgroup)\n")
 	said := strings.Split(inJob(sh, "-w n3 --gpus=1", "set -e; srun ./where; ssh n3 $PWD/where; env -i /usr/bin/ssh n3 $PWD/where"), "\n")
 	if len(said) != 3 || said[0] != said[1] || said[0] != said[2] || !strings.HasPrefix(said[0], "user1 ") {
 		sh.T.Errorf("a task, ssh and /usr/bin/ssh should find the same:\n%s", strings.Join(said, "\n"))

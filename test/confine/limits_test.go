@@ -116,7 +116,7 @@ func TestWithoutRootTheStatusSaysThatNothingIsEnforced(t *testing.T) {
 	if said := user.Run("sitebox status"); !strings.Contains(said, "no limits enforced (cgroups need root or delegation)") {
 		t.Errorf("the status is:\n%s", said)
 	}
-	j := run(user, "--mem=50M", "burn mem=100 daemon=pid")
+	j := run(user, "--mem=50M", "burn daemon=pid mem=100")
 	j.ended("COMPLETED|0:0", "COMPLETED|0:0")
 	user.Expect("test -e /proc/$(cat pid) || echo gone", "gone")
 	between(user, "sacct -nP --units=M -o MaxRSS -j "+j.id+".batch", 100, 115)

@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -59,16 +60,12 @@ func (c *cluster) gather(orders []*order) *evidence {
 			m.start("")
 		}
 	}
+	e.disagreement = c.compare() // while the state still has jobs in it
 	e.stuck = settle(c.patience, func() string {
 		said, _ := first.Try(`sitebox squeue -h -o '%i %j %T %R' && sitebox sinfo -h -N -o '%N %T %E' | awk '$2 != "idle"; END { if (NR != 5) print NR, "nodes" }'`)
 		return said
 	})
-	e.disagreement = settle(c.patience/4, func() string {
-		if said, err := first.Try("sitebox verify"); err != nil {
-			return said
-		}
-		return ""
-	})
+	e.disagreement = cmp.Or(e.disagreement, c.compare())
 	if litter := settle(c.patience/4, c.litter); litter != "" {
 		e.litter = strings.Split(litter, "\n")
 	}
@@ -77,6 +74,20 @@ func (c *cluster) gather(orders []*order) *evidence {
 		c.rows = e.rows
 	}
 	return e
+}
+
+// compare asks until all replicas answer. A difference is final, since it would pass as the jobs left the state.
+func (c *cluster) compare() (difference string) {
+	silence := settle(c.patience/4, func() string {
+		said, err := c.machines[0].Try("sitebox verify")
+		if strings.Contains(said, "the copies differ") {
+			difference = said
+		} else if err != nil {
+			return said
+		}
+		return ""
+	})
+	return cmp.Or(difference, silence)
 }
 
 // litter lists what jobs have left on the machines.

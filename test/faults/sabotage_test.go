@@ -32,7 +32,7 @@ func sabotages() []sabotage {
 		{"node/supervisor/status.go", "api.ExitOf(wait)", "api.Exit{Code: %s.Code & 1}", []string{untrue}},
 		{"sched/state/depend.go", "func judge(kind string, p progress) verdict {", "%s if p.known { return met };", []string{tooEarly}},
 		{"sched/machine.go", "m.state.Apply(entry.Index, c)",
-			`func() state.Effects { if c.Submit != nil { c.Submit.Job.Spec.Comment = fmt.Sprint(&m.mu, &entry) }; return %s }()`, []string{differ}},
+			`func() state.Effects { if c.Submit != nil { c.Submit.Job.Forecast.Tasks = runtime.NumGoroutine() }; return %s }()`, []string{differ}},
 		{"node/runner/aide.go", "j.r.scratch.Discard(j.name)", "_ = func() { %s }", []string{littered}},
 	}
 }
@@ -73,6 +73,7 @@ func TestTheCheckerCanFail(t *testing.T) {
 		for _, v := range c.round(dice, []blow{killAll, killAll}, tally{}).judge(tally{}) {
 			delete(unseen, v.rule)
 		}
+		t.Logf("after round %d, yet to be said: %q", c.rounds, slices.Sorted(maps.Keys(unseen)))
 	}
 	if len(unseen) > 0 {
 		t.Errorf("the checker never said: %q", slices.Sorted(maps.Keys(unseen)))

@@ -80,6 +80,13 @@ func startTrial(node, kind string, files []string) (*trial, error) {
 func (t *trial) end() {
 	t.input.Close()
 	_ = t.srun.Wait() // it has said all that matters
+	// Whoever looks next, as another check would, should find the GPU free.
+	for deadline := time.Now().Add(noticeLimit); t.Job != 0 && time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		r, _ := ask(api.ReadGPUs)
+		if !slices.ContainsFunc(r.GPUs, func(g api.GPUReading) bool { return slices.Contains(g.Jobs, t.Job) }) {
+			return
+		}
+	}
 }
 
 // examine holds what a job saw against what is recorded for it, and returns the index of its GPU.

@@ -38,7 +38,7 @@ func TestThePageFollowsTheCluster(t *testing.T) {
 	b.await("#node-n3 .device", "held", first)
 	b.await("#waiting-"+second, "next", "next in line", "in 2")
 	third := s.Submit("-J later --gpus=2 -o /dev/null --wrap true")
-	b.await("#waiting-"+third, "ahead of it", "open-ended") // the second has no time limit
+	b.await("#waiting-"+third, "ahead of it", "in 7d") // the second has the partition's limit
 	b.await("#answer", "0 of 2 free")
 	if b.ask(`window.injected || document.querySelector("main img")`) != "null" {
 		t.Error("a job's name has become markup")

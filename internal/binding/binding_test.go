@@ -33,16 +33,27 @@ func TestCPUs(t *testing.T) {
 		want string
 	}{
 		{"", Step{Tasks: 3}, "0-7 0-7 0-7"},
-		{"", Step{Tasks: 4}, "0-1 2-3 4-5 6-7"},
+		{"", Step{Tasks: 2}, "0-3 4-7"},
+		{"", Step{Tasks: 2, CPUs: span(1, 6)}, "1-6 1-6"},
+		{"", Step{Tasks: 4}, "0-1 4-5 2-3 6-7"},
+		{"", Step{Tasks: 4, OverSockets: "block"}, "0-1 2-3 4-5 6-7"},
 		{"q", Step{Tasks: 2, CPUsPerTask: 4}, "0-3 4-7"},
-		{"", Step{Tasks: 2, TasksPerSocket: 1}, "0-1 4-5"},
+		{"", Step{Tasks: 2, CPUsPerTask: 4, OverSockets: "fcyclic"}, "0-1,4-5 2-3,6-7"},
 		{"", Step{Tasks: 2, CPUs: ranges.Of(2, 4)}, "2 4"},
+		{"", Step{Tasks: 3, CPUsPerTask: 2, CPUs: span(1, 6)}, "1-2 3-4 5-6"},
 		{"none", Step{Tasks: 4}, "0-7 0-7 0-7 0-7"},
-		{"Threads", Step{Tasks: 3}, "0 1 2"},
-		{"v,cores", Step{Tasks: 3}, "0-1 2-3 4-5"},
-		{"cores", Step{Tasks: 2, CPUsPerTask: 2}, "0-3 4-7"},
+		{"Threads", Step{Tasks: 3}, "0 4 1"},
+		{"threads", Step{Tasks: 3, TasksPerCore: 1}, "0 4 2"},
+		{"threads", Step{Tasks: 4, TasksPerSocket: 2, OverSockets: "block"}, "0 1 4 5"},
+		{"rank", Step{Tasks: 3}, "0 1 2"},
+		{"v,cores", Step{Tasks: 3}, "0-1 4-5 2-3"},
+		{"cores", Step{Tasks: 4, TasksPerCore: 2}, "0-1 4-5 0-1 4-5"},
+		{"cores", Step{Tasks: 2, CPUsPerTask: 2}, "0-1 4-5"},
+		{"cores", Step{Tasks: 2, CPUsPerTask: 3}, "0-3 4-7"},
 		{"cores", Step{Tasks: 3, CPUs: span(2, 2)}, "2-3 2-3 2-3"},
-		{"sockets", Step{Tasks: 3, CPUs: span(2, 4)}, "2-3 2-3 4-5"},
+		{"sockets", Step{Tasks: 2}, "0-3 4-7"},
+		{"sockets", Step{Tasks: 3, CPUs: span(2, 4)}, "2-3 4-5 2-3"},
+		{"ldoms", Step{Tasks: 3}, "0-3 4-7 0-3"},
 		{"rank_ldom", Step{Tasks: 3}, "0-3 4-7 0-3"},
 		{"map_ldom:1", Step{Tasks: 1}, "4-7"},
 		{"map_cpu:4*2,1", Step{Tasks: 4}, "1 1 2 1"},
@@ -59,10 +70,30 @@ func TestCPUs(t *testing.T) {
 	}
 }
 
+func TestOtherOptionsImplyABinding(t *testing.T) {
+	type need = api.Need
+	for _, c := range []struct {
+		step, job need
+		want      string
+	}{
+		{need{}, need{Sockets: 2}, ""},
+		{need{Sockets: 2}, need{}, "sockets"},
+		{need{Sockets: 2, CoresPerSocket: 2}, need{}, "cores"},
+		{need{}, need{TasksPerSocket: 1}, "sockets"},
+		{need{TasksPerCore: 1}, need{TasksPerSocket: 1}, "cores"},
+		{need{TasksPerSocket: 1}, need{ThreadsPerCore: 1}, "threads"},
+		{need{}, need{ThreadsPerCore: 1, CPUsPerGPU: 4}, ""},
+	} {
+		if got := Implied(c.step, c.job); got != c.want {
+			t.Errorf("%+v within %+v: got %q, want %q", c.step, c.job, got, c.want)
+		}
+	}
+}
+
 func TestGPUs(t *testing.T) {
 	cpus := []ranges.Set{span(0, 2), span(2, 2), span(4, 2), span(6, 2)}
 	for bind, want := range map[string]string{
-		"": "1-3 1-3 1-3 1-3", "closest": "2-3 2-3 1 1", "single:1": "2 3 1 1", "single:2": "2 2 1 1", "per_task:2": "1-2 1,3 2-3 1-2",
+		"": "1-3 1-3 1-3 1-3", "closest": "2-3 2-3 1 1", "single:1": "2 3 1 1", "single:2": "2 2 1 1", "per_task:2": "2-3 1-2 1,3 1-2",
 		"map_gpu:2,0": "3 1 3 1", "verbose,mask_gpu:0x3*3,4": "1-2 1-2 1-2 3", "map_gpu:3": "--gpu-bind names GPU 3, and those of the step here are 0 to 2",
 	} {
 		b, err := ParseGPUs(bind)
@@ -96,7 +127,11 @@ func TestEveryTaskGetsSomeOfTheStepAndNothingElse(t *testing.T) {
 	for range 2000 {
 		s := Step{
 			Hardware: machine(), CPUs: ranges.Of(dice.IntN(8), dice.IntN(8), dice.IntN(8), dice.IntN(8)),
-			Tasks: 1 + dice.IntN(9), CPUsPerTask: dice.IntN(4), TasksPerSocket: dice.IntN(3),
+			Tasks: 1 + dice.IntN(9), CPUsPerTask: dice.IntN(4), TasksPerSocket: dice.IntN(3), TasksPerCore: dice.IntN(3),
+			OverSockets: []string{"", "block", "fcyclic"}[dice.IntN(3)],
+		}
+		if exact := s.Exact(); exact.Len() != min(s.CPUs.Len(), s.Tasks*max(1, s.CPUsPerTask)) || len(exact.Minus(s.CPUs)) > 0 {
+			t.Fatalf("%+v sits on %v", s, exact)
 		}
 		kind := kinds[dice.IntN(len(kinds))]
 		cpus, err := CPUs{Kind: kind}.Assign(s)

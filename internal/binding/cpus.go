@@ -40,41 +40,30 @@ func ParseCPUs(text string) (b CPUs, err error) {
 	return b, nil
 }
 
-// Step is a step on one node.
-type Step struct {
-	Hardware api.Hardware
-	// CPUs are those that it may use.
-	CPUs ranges.Set
-	// CPUsPerTask and TasksPerSocket are zero unless they were asked for.
-	Tasks, CPUsPerTask, TasksPerSocket int
-}
-
-// Assign returns the CPUs of each task, as indices into the Hardware. With no Kind, tasks are
-// bound only if they divide the step's threads or cores exactly, or were given a number for each socket.
+// Assign returns the CPUs of each task, as indices into the Hardware.
 func (b CPUs) Assign(s Step) ([]ranges.Set, error) {
 	kind := cmp.Or(b.Kind, s.usualKind())
-	cpus, each := s.inTurn(kind), max(1, s.CPUsPerTask)
-	domains := slices.DeleteFunc(s.units("ldoms"), func(unit ranges.Set) bool { return len(unit.Intersect(s.CPUs)) == 0 })
-	assigned := make([]ranges.Set, s.Tasks)
-	for task := range assigned {
-		var own ranges.Set
+	assigned := s.seats(kind)
+	for task, own := range assigned {
 		switch kind {
 		case "none":
 			own = s.CPUs
 		case "rank":
-			own = pick(cpus, ranges.Of(task))
+			own = pick(slices.Collect(s.CPUs.All()), ranges.Of(task))
 		case "rank_ldom":
-			own = domains[task%len(domains)]
+			domains := s.lanes("ldoms")
+			own = ranges.Of(domains[task%len(domains)]...)
 		case "map_cpu", "mask_cpu":
 			own = s.fromKernel(b.list[task%len(b.list)])
 		case "map_ldom", "mask_ldom":
+			own = nil
 			for i, domain := range s.units("ldoms") {
 				if b.list[task%len(b.list)].Has(i) {
 					own = own.Union(domain)
 				}
 			}
 		default:
-			own = s.widen(pick(cpus, span(task*each, each)), kind)
+			own = s.widen(own, kind)
 		}
 		if assigned[task] = own.Intersect(s.CPUs); len(assigned[task]) == 0 {
 			return nil, fmt.Errorf("CPU binding outside of job step allocation, allocated CPUs are: %s", Mask(Kernel(s.Hardware, s.CPUs)))
@@ -83,41 +72,44 @@ func (b CPUs) Assign(s Step) ([]ranges.Set, error) {
 	return assigned, nil
 }
 
+// usualKind binds tasks whose CPUs come to just as many as the step has threads, cores or whole sockets, and no others.
 func (s Step) usualKind() string {
-	switch wanted := s.Tasks * max(1, s.CPUsPerTask); {
+	wanted := s.Tasks * max(1, s.CPUsPerTask)
+	switch {
 	case wanted == s.CPUs.Len():
 		return "threads"
-	case wanted == len(s.firstThreads(s.CPUs)) || s.TasksPerSocket > 0:
+	case wanted == len(s.lanes("cores")):
 		return "cores"
+	case wanted == len(s.lanes("sockets")) && s.widen(s.CPUs, "sockets").Len() == s.CPUs.Len():
+		return "sockets"
 	}
 	return "none"
 }
 
-// inTurn lists the CPUs in the order in which tasks take them. Tasks that are bound to cores or more
-// have whole ones if there are enough, and no socket gives more than its tasks need.
-func (s Step) inTurn(kind string) (cpus []int) {
-	each := max(1, s.CPUsPerTask)
-	usable := s.CPUs
-	if first := s.firstThreads(usable); kind != "threads" && kind != "rank" && len(first) >= s.Tasks*each {
-		usable = ranges.Of(first...)
-	}
-	for _, socket := range s.units("sockets") {
-		own := socket.Intersect(usable)
-		if s.TasksPerSocket > 0 {
-			own = own.Lowest(s.TasksPerSocket * each)
-		}
-		cpus = slices.AppendSeq(cpus, own.All())
-	}
-	if len(cpus) < s.Tasks*each {
-		return slices.Collect(usable.All())
-	}
-	return cpus
+// Shape returns a step's need with its job's limits for each socket and core, where it has none of its own.
+func Shape(step, job api.Need) api.Need {
+	step.TasksPerSocket, step.TasksPerCore = cmp.Or(step.TasksPerSocket, job.TasksPerSocket), cmp.Or(step.TasksPerCore, job.TasksPerCore)
+	step.ThreadsPerCore = cmp.Or(step.ThreadsPerCore, job.ThreadsPerCore)
+	return step
 }
 
-// firstThreads lists one CPU of each core.
-func (s Step) firstThreads(cpus ranges.Set) []int {
-	threads := max(1, s.Hardware.ThreadsPerCore)
-	return slices.CompactFunc(slices.Collect(cpus.All()), func(a, b int) bool { return a/threads == b/threads })
+// Implied returns the Kind that a step's other options, or its job's, stand for, if any does.
+func Implied(step, job api.Need) string {
+	switch n := Shape(step, job); {
+	case step.CPUsPerGPU+job.CPUsPerGPU > 0: // a task would get one of the CPUs that were meant for it
+		return ""
+	case n.ThreadsPerCore > 0:
+		return "threads"
+	case n.TasksPerCore > 0:
+		return "cores"
+	case n.TasksPerSocket > 0:
+		return "sockets"
+	case n.CoresPerSocket > 0:
+		return "cores"
+	case n.Sockets > 0:
+		return "sockets"
+	}
+	return ""
 }
 
 // units divides the node's CPUs into its threads, cores, sockets or ldoms.

@@ -54,13 +54,9 @@ func (b GPUs) Assign(all []api.GPU, own ranges.Set, perTask int, cpus []ranges.S
 				assigned[task] = ranges.Of(near...)
 			}
 		case "per_task":
-			assigned[task] = pick(gpus, span(task*b.count, b.count))
-		case "single": // the first that has room in this round, and a near one if there is one
-			room := (task/(b.count*len(gpus)) + 1) * b.count
-			choices := slices.Concat(near, gpus)
-			chosen := choices[slices.IndexFunc(choices, func(i int) bool { return tasksOf[i] < room })]
-			tasksOf[chosen]++
-			assigned[task] = ranges.Of(chosen)
+			assigned[task] = leastUsed(slices.Concat(near, gpus), min(b.count, len(gpus)), 1, tasksOf)
+		case "single":
+			assigned[task] = leastUsed(slices.Concat(near, gpus), 1, b.count, tasksOf)
 		case "map_gpu", "mask_gpu":
 			places := b.list[task%len(b.list)]
 			if places.Max() >= len(gpus) {
@@ -70,4 +66,15 @@ func (b GPUs) Assign(all []api.GPU, own ranges.Set, perTask int, cpus []ranges.S
 		}
 	}
 	return assigned, nil
+}
+
+// leastUsed takes the first so many of the GPUs that have been filled the fewest times, where it takes that many tasks to fill one.
+func leastUsed(choices []int, count, filling int, tasksOf map[int]int) (taken ranges.Set) {
+	for range count {
+		chosen := slices.MinFunc(choices, func(a, b int) int { return tasksOf[a]/filling - tasksOf[b]/filling })
+		choices = slices.DeleteFunc(choices, func(i int) bool { return i == chosen })
+		tasksOf[chosen]++
+		taken = taken.Union(ranges.Of(chosen))
+	}
+	return taken
 }

@@ -33,7 +33,9 @@ func built(t *testing.T) site.Shell {
 
 func TestRelease(t *testing.T) {
 	shell := built(t)
-	for name, test := range map[string]func(*testing.T, site.Shell){"contents": checkContents, "systemd": checkUnderSystemd} {
+	for name, test := range map[string]func(*testing.T, site.Shell){
+		"contents": checkContents, "rpm on an old glibc": checkRPM, "systemd": checkUnderSystemd,
+	} {
 		t.Run(name, func(t *testing.T) {
 			shell.T = t
 			test(t, shell)
@@ -59,6 +61,22 @@ func checkContents(_ *testing.T, shell site.Shell) {
 		complete -C "sitebox sbatch --job-n"' | cut -f1`, "--job-name")
 	shell.Expect(`zsh -fc 'fpath=(tree/share/zsh/site-functions); autoload _sitebox; _describe() { print -l -- $choices }
 		words=(sbatch --j) PREFIX=--j; _sitebox' | grep -o '^--job-name:'`, "--job-name:")
+}
+
+func checkRPM(t *testing.T, shell site.Shell) {
+	site.Need(t, "busybox", "unshare", "ip")
+	prefix := os.Getenv("SITEBOX_TEST_PREFIX")
+	sysroots, _ := filepath.Glob(prefix + "/glibc/*/sysroot")
+	if len(sysroots) == 0 || os.Geteuid() != 0 {
+		t.Skip("it needs root, and conda-forge's sysroot_linux-64=2.28 in $SITEBOX_TEST_PREFIX/glibc")
+	}
+	script, _ := filepath.Abs("testdata/rpm.sh")
+	shell.Expect("PATH=$PATH:"+prefix+"/bin timeout -s KILL 600 unshare --mount --net --pid --kill-child "+script+" "+sysroots[0], `glibc >= 2.28 is needed
+libc-2.28.so
+a job and its step ran
+the agent is the new binary
+COMPLETED began ended
+/var/lib/sitebox/node.toml`)
 }
 
 func checkUnderSystemd(t *testing.T, shell site.Shell) {

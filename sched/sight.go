@@ -97,7 +97,7 @@ func (l *leader) relook(doubt state.Doubt) state.Sighting {
 	views := job.Spec.Sight.Views()
 	period := min(max(now().Sub(job.Submitted)/10, firstRelook), lastRelook)
 	found, _ := l.surveys.take(l.ctx, question{
-		peers: l.Peers, user: job.User, look: job.Spec.Look(), nodes: doubt.Nodes, limit: lookLimit,
+		peers: l.Peers, user: job.User, look: job.Spec.Look(), print: job.Spec.Origin.Print, nodes: doubt.Nodes, limit: lookLimit,
 		stale: func(_ api.View, age time.Duration) bool { return age >= period },
 	})
 	for _, node := range doubt.Nodes {

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -37,6 +38,8 @@ type question struct {
 	user  api.User
 	look  api.Look
 	nodes []string
+	// print is the directory's as a job recorded it. It serves until home answers, which it may never do to this scheduler.
+	print api.DirPrint
 	// stale reports whether a view of some age should be asked for again.
 	stale func(view api.View, age time.Duration) bool
 	limit time.Duration
@@ -74,7 +77,7 @@ func (q *question) isAlive(node string) bool {
 
 // ask returns a survey with the answers of some nodes added. Home goes first, since its print may spare the others asking it.
 func (q *question) ask(ctx context.Context, nodes []string, old survey) survey {
-	found := survey{views: map[string]api.View{}, asked: map[string]time.Time{}, print: old.print}
+	found := survey{views: map[string]api.View{}, asked: map[string]time.Time{}, print: cmp.Or(old.print, q.print)}
 	maps.Copy(found.views, old.views)
 	maps.Copy(found.asked, old.asked)
 	rounds := [][]string{nodes}

@@ -14,6 +14,15 @@ import (
 func TestJobsGoWhereTheirDirectoryAndAccountAre(t *testing.T) {
 	t.Parallel()
 	l, ash, birch, cedar := lab.Start(t)
+	restartScheduler := func() {
+		scheduler := cedar.Status().Scheduler
+		for _, m := range l.Machines {
+			if m.Name == scheduler {
+				m.KillAgent()
+				m.StartAgent()
+			}
+		}
+	}
 
 	t.Run("one person by name", func(t *testing.T) {
 		for i, m := range l.Machines {
@@ -121,13 +130,7 @@ func TestJobsGoWhereTheirDirectoryAndAccountAre(t *testing.T) {
 		bob.T, bob.Work = t, site.TempDir(t)
 		job := bob.Submit("-w birch --wrap 'id -u'")
 		bob.Await("squeue -h -o %r -j "+job, "NoAccount:sitebox_user_add_--existing_bob")
-		for _, m := range l.Machines {
-			if m.Name == cedar.Status().Scheduler {
-				m.KillAgent()
-				m.StartAgent()
-				break
-			}
-		}
+		restartScheduler()
 		birch.Host.AddUser("bob", 3002)
 		bob.Await("cat slurm-"+job+".out", "3002")
 	})
@@ -137,6 +140,7 @@ func TestJobsGoWhereTheirDirectoryAndAccountAre(t *testing.T) {
 		home.Work = site.TempDir(t)
 		cedar.Run("scontrol update NodeName=ash,birch,cedar State=DRAIN Reason=test")
 		job := home.Submit("--wrap hostname")
+		restartScheduler() // so that only the job itself knows what its directory looks like
 		ash.Host.Kill()
 		l.Add("dogwood").Join(cedar)
 		cedar.Await("cat "+home.Work+"/slurm-"+job+".out", "dogwood")

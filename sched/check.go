@@ -3,7 +3,6 @@ package sched
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -117,21 +116,10 @@ func (a *audits) latest() (index uint64, digest string) {
 	return a.index, a.digest
 }
 
-// digestOf hashes a snapshot. Maps are written in no fixed order, so each frame is decoded and printed, which sorts them.
 func digestOf(snapshot *state.Snapshot) string {
-	from, to := io.Pipe()
-	go func() { to.CloseWithError(snapshot.Save(to)) }()
-	defer from.Close()
 	hash := sha256.New()
-	for {
-		var frame any
-		if err := wire.ReadFrame(from, wire.MaxReply, &frame); errors.Is(err, io.EOF) {
-			return fmt.Sprintf("%x", hash.Sum(nil)[:8])
-		} else if err != nil {
-			return err.Error()
-		}
-		fmt.Fprintln(hash, frame)
-	}
+	_ = snapshot.Save(hash) // a hash takes whatever is written
+	return fmt.Sprintf("%x", hash.Sum(nil)[:8])
 }
 
 const (

@@ -96,7 +96,8 @@ type HistoryQuery struct {
 type JobList struct {
 	Cluster string
 	Now     Time
-	Jobs    []Job
+	// Jobs share what they have in common, so what one points to may not be written to.
+	Jobs []Job `cbor:",series"`
 }
 
 // Wait names the moment to wait for: the job has left the queue and its nodes are clean or, with Start, it has started.

@@ -15,12 +15,10 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"net"
-	"sync"
 
-	"github.com/fxamacker/cbor/v2"
+	"sitebox/internal/cbor"
 )
 
 // Version numbers the protocol. A request from a later version is refused.
@@ -31,44 +29,24 @@ const (
 	MaxRequest = 16 << 20
 	// MaxReply bounds the frames that a client reads.
 	MaxReply = 1 << 30
+	// usualSize is room for most messages.
+	usualSize = 512
 )
 
 // Raw is a message that has not been decoded.
-type Raw = cbor.RawMessage
-
-// Paths, names and environments are bytes to Unix, so strings need not be UTF-8.
-var decoder = sync.OnceValue(func() cbor.DecMode {
-	mode, err := cbor.DecOptions{
-		UTF8:             cbor.UTF8DecodeInvalid,
-		MaxArrayElements: 1 << 24,
-		MaxMapPairs:      1 << 24,
-	}.DecMode()
-	if err != nil {
-		panic(err)
-	}
-	return mode
-})
+type Raw = cbor.Raw
 
 // Marshal encodes a message. It panics on types that have no encoding, such as channels.
-func Marshal(v any) Raw {
-	data, err := cbor.Marshal(v)
-	if err != nil {
-		panic(fmt.Sprintf("encode %T: %v", v, err))
-	}
-	return data
-}
+func Marshal(v any) Raw { return cbor.Append(make([]byte, 0, usualSize), v) }
 
 // Unmarshal decodes a message.
-func Unmarshal(data []byte, v any) error { return decoder().Unmarshal(data, v) }
+func Unmarshal(data []byte, v any) error { return cbor.Decode(data, v) }
 
 // WriteFrame writes v as one frame, in one Write.
 func WriteFrame(w io.Writer, v any) error {
-	frame := bytes.NewBuffer(make([]byte, 4, 512))
-	if err := cbor.MarshalToBuffer(v, frame); err != nil {
-		return err
-	}
-	binary.BigEndian.PutUint32(frame.Bytes(), uint32(frame.Len()-4))
-	_, err := w.Write(frame.Bytes())
+	frame := cbor.Append(make([]byte, 4, usualSize), v)
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
+	_, err := w.Write(frame)
 	return err
 }
 

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"testing"
+
+	"sitebox/internal/cbor"
 )
 
 // FuzzFrames gives a server any bytes at all. It must return, and give back all that it took of the ration.
@@ -30,7 +32,7 @@ func FuzzFrames(f *testing.F) {
 		if g.serve(t.Context(), far); g.Ration.held.Load() != 0 {
 			t.Errorf("%d bytes are still held", g.Ration.held.Load())
 		}
-		if items := countItems(data); items > len(data) {
+		if items := cbor.Count(data); items > len(data) {
 			t.Errorf("%d items in %d bytes", items, len(data))
 		}
 	})
@@ -38,7 +40,7 @@ func FuzzFrames(f *testing.F) {
 
 func TestCountItems(t *testing.T) {
 	message := Marshal(map[string]any{"list": make([]int, 1000), "blob": make([]byte, 70_000), "large": uint64(1) << 40, "real": 0.1})
-	if got, want := countItems(message), 1+4+4+1000; got != want {
+	if got, want := cbor.Count(message), 1+4+4+1000; got != want {
 		t.Errorf("counted %d, not %d", got, want)
 	}
 }

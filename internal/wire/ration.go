@@ -1,9 +1,6 @@
 package wire
 
-import (
-	"encoding/binary"
-	"sync/atomic"
-)
+import "sync/atomic"
 
 const (
 	// MaxItems bounds the values in one request. A byte on the wire can stand for a whole struct in memory.
@@ -41,24 +38,4 @@ func (t *tab) settle() {
 		t.ration.held.Add(-t.owed)
 	}
 	t.owed = 0
-}
-
-// countItems counts the values in some CBOR, at any depth, without decoding them.
-func countItems(data []byte) (count int) {
-	const bytesType, textType, firstSized, lastSized = 2, 3, 24, 27
-	for ; len(data) > 0; count++ {
-		major, argument := data[0]>>5, uint64(data[0]&31)
-		if data = data[1:]; argument > lastSized {
-			continue
-		} else if argument >= firstSized {
-			var number [8]byte
-			width := 1 << (argument - firstSized)
-			data = data[copy(number[8-width:], data):]
-			argument = binary.BigEndian.Uint64(number[:])
-		}
-		if major == bytesType || major == textType {
-			data = data[min(argument, uint64(len(data))):]
-		}
-	}
-	return count
 }

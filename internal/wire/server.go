@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"sitebox/internal/cbor"
 )
 
 const (
@@ -157,7 +159,7 @@ func readRequest(conn *Conn, bill *tab) (req Request, err error) {
 	if err != nil {
 		return req, err
 	}
-	if items := countItems(frame); items > MaxItems && bill.ration != nil {
+	if items := cbor.Count(frame); items > MaxItems && bill.ration != nil {
 		return req, Errorf(Invalid, "a request of %d values is over the limit of %d", items, MaxItems)
 	} else if err := cmp.Or(bill.charge(items*itemCost), Unmarshal(frame, &req)); err != nil {
 		return req, err

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"sitebox/internal/cbor"
 	"sitebox/internal/wire"
 )
 
@@ -53,11 +55,6 @@ func (c *Command) Kinds() (kinds Kinds) {
 	return kinds
 }
 
-// skipped is a value that is not decoded.
-type skipped struct{}
-
-func (*skipped) UnmarshalCBOR([]byte) error { return nil }
-
 // Decode reads a command, and refuses one that this release could apply only in part.
 func Decode(data []byte) (*Command, error) {
 	c := new(Command)
@@ -65,12 +62,12 @@ func Decode(data []byte) (*Command, error) {
 	if c.Version > Version {
 		return nil, fmt.Errorf("the cluster's log is in format %d, and this sitebox reads only up to %d: %w", c.Version, Version, ErrTooNew)
 	}
-	var fields map[uint]skipped
-	if err := errors.Join(err, wire.Unmarshal(data, &fields)); err != nil {
+	fields, malformed := cbor.Numbers(data)
+	if err := cmp.Or(err, malformed); err != nil {
 		return nil, err
 	}
 	known := Known()
-	for n := range fields {
+	for _, n := range fields {
 		if n > maxKind || known[n/64]&(1<<(n%64)) == 0 {
 			return nil, fmt.Errorf("the cluster's log has a kind of command that this sitebox does not know: %w", ErrTooNew)
 		}

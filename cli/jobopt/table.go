@@ -104,7 +104,7 @@ func (o *Options) placement() []getopt.Option {
 		o.option("-s --oversubscribe", "undo --exclusive; jobs share nodes, and never cores", getopt.Assign(&n.Exclusive, false)),
 		o.option("--spread-job", "spread the tasks over as many nodes as possible", getopt.Flag(&n.Spread), "SPREAD_JOB"),
 		o.strict("-m --distribution=METHOD", "how steps deal tasks to nodes: block, cyclic, plane=N or arbitrary; "+
-			"what follows a colon or comma has no effect", o.setDistribution, "DISTRIBUTION"),
+			"after a colon, to sockets: cyclic, block or fcyclic. A third part has no effect", o.setDistribution, "DISTRIBUTION"),
 	}
 }
 

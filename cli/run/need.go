@@ -87,7 +87,8 @@ func (s *srun) distribution(asked api.Need) (api.StepNeed, error) {
 	need := api.StepNeed{Need: asked}
 	words := strings.Split(strings.ToLower(s.Distribution), ",")
 	need.Pack = slices.Contains(words, "pack")
-	method, _, _ := strings.Cut(words[0], ":")
+	method, rest, _ := strings.Cut(words[0], ":")
+	need.OverSockets, _, _ = strings.Cut(rest, ":")
 	if method == "" && asked.Nodes == "" && s.c.Getenv("SLURM_HOSTFILE") != "" {
 		method = "arbitrary"
 	}

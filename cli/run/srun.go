@@ -174,7 +174,9 @@ func (s *srun) describeTasks(l *launch, argv []string) error {
 	}
 	if !s.launcher && !isLauncher(argv[0]) { // or else the daemon binds its own ranks
 		l.tasks.CPUBind, l.tasks.GPUBind = s.cpuBind, cmp.Or(s.Spec.GPUBind, l.job.Spec.GPUBind)
-		l.tasks.TasksPerSocket = cmp.Or(l.need.Need.TasksPerSocket, l.job.Spec.Need.TasksPerSocket)
+		shape := binding.Shape(s.Spec.Need, l.job.Spec.Need)
+		l.tasks.TasksPerSocket, l.tasks.TasksPerCore = shape.TasksPerSocket, shape.TasksPerCore
+		l.tasks.ImpliedBind, l.tasks.OverSockets = binding.Implied(s.Spec.Need, l.job.Spec.Need), l.need.OverSockets
 	}
 	return nil
 }

@@ -105,6 +105,8 @@ type Share struct {
 	GPUMemory MiB `cbor:"7,keyasint,omitempty"`
 	// Threads is how many CPUs each of the node's cores has, if that is more than one.
 	Threads int `cbor:"40,keyasint,omitempty"`
+	// Cores is how many each of the node's sockets has, if it has more than one socket.
+	Cores int `cbor:"95,keyasint,omitempty"`
 }
 
 // Exit is how a process ended: with a code, or by a signal.

@@ -91,7 +91,7 @@ type StepRequest struct {
 
 // StepNeed is what a step asks of its job. A zero field was not asked for.
 type StepNeed struct {
-	// Need has the sizes, ThreadsPerCore, Overcommit, Nodes and Exclude.
+	// Need has the sizes, what bears on sockets, cores and threads, Overcommit, Nodes and Exclude.
 	Need Need
 	// UsualTasksPerNode is inherited from the job, and gives way if it cannot be met.
 	UsualTasksPerNode int `cbor:",omitempty"`
@@ -107,6 +107,8 @@ type StepNeed struct {
 
 	// Plane deals the ranks to the nodes that many at a time. Zero keeps each node's ranks together.
 	Plane int `cbor:",omitempty"`
+	// OverSockets is the second part of --distribution: block, fcyclic, or anything else for cyclic.
+	OverSockets string `cbor:",omitempty"`
 	// Pack fills one node before the next.
 	Pack bool `cbor:",omitempty"`
 	// Arbitrary names the node of each rank.

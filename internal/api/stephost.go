@@ -66,7 +66,9 @@ type Tasks struct {
 
 	// CPUBind and GPUBind are as typed after their options.
 	CPUBind, GPUBind string `cbor:",omitempty"`
-	TasksPerSocket   int    `cbor:",omitempty"`
+	// ImpliedBind is the kind of CPUBind that other options stand for. OverSockets is as in StepNeed.
+	ImpliedBind, OverSockets     string `cbor:",omitempty"`
+	TasksPerSocket, TasksPerCore int    `cbor:",omitempty"`
 
 	// Prolog and Epilog are programs to run before and after each task.
 	Prolog, Epilog string        `cbor:",omitempty"`

@@ -29,9 +29,11 @@ func (h *host) bind(spec *api.Tasks) (b bindings) {
 	if spec.Terminal != nil { // what is typed there has all of the step
 		b.cpuBind.Kind = cmp.Or(b.cpuBind.Kind, "none")
 	}
+	b.cpuBind.Kind = cmp.Or(b.cpuBind.Kind, spec.ImpliedBind)
 	part := h.part()
 	b.cpus, b.failure = b.cpuBind.Assign(binding.Step{
-		Hardware: h.Hardware, CPUs: part.CPUs, Tasks: part.Ranks.Len(), CPUsPerTask: h.Layout.CPUsPerTask, TasksPerSocket: spec.TasksPerSocket,
+		Hardware: h.Hardware, CPUs: part.CPUs, Tasks: part.Ranks.Len(), CPUsPerTask: h.Layout.CPUsPerTask,
+		TasksPerSocket: spec.TasksPerSocket, TasksPerCore: spec.TasksPerCore, OverSockets: spec.OverSockets,
 	})
 	if b.failure == nil {
 		b.gpus, b.failure = b.gpuBind.Assign(h.Hardware.GPUs, part.GPUs, h.Layout.GPUsPerTask, b.cpus)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"sitebox/internal/api"
+	"sitebox/internal/binding"
 	"sitebox/internal/ranges"
 )
 
@@ -69,7 +70,7 @@ func (r request) fill(rooms []room) (api.Layout, bool) {
 		}
 		part := api.Part{Node: room.Node, Ranks: ranges.Of(ranks[i]...), CPUs: room.CPUs, GPUs: lowest(room.GPUs, gpus[i])}
 		if r.Exact {
-			part.CPUs = lowest(room.CPUs, cpus)
+			part.CPUs = r.exactCPUs(room, len(ranks[i]), cpus)
 		}
 		part.Memory = r.Need.Memory * map[api.Per]api.MiB{api.PerNode: 1, api.PerCPU: api.MiB(cpus), api.PerGPU: api.MiB(gpus[i])}[r.Need.MemoryPer]
 		if len(ranks[i]) == 0 || len(ranks[i]) > room.tasks || cpus > room.CPUs.Len() || part.Memory > room.Memory {
@@ -78,6 +79,19 @@ func (r request) fill(rooms []room) (api.Layout, bool) {
 		layout.Parts = append(layout.Parts, part)
 	}
 	return layout, true
+}
+
+// exactCPUs chooses so many of a room's CPUs, in the sockets and cores that the tasks may have.
+func (r request) exactCPUs(of room, tasks, count int) ranges.Set {
+	if count != tasks*r.cpusPerTask() || count >= of.CPUs.Len() {
+		return lowest(of.CPUs, count)
+	}
+	shape := binding.Shape(r.Need, r.job.Spec.Need)
+	return binding.Step{
+		Hardware: api.Hardware{CoresPerSocket: cmp.Or(of.Cores, of.CPUs.Max()+1), ThreadsPerCore: max(1, of.Threads)},
+		CPUs:     of.CPUs, Tasks: tasks, CPUsPerTask: r.cpusPerTask(),
+		TasksPerSocket: shape.TasksPerSocket, TasksPerCore: shape.TasksPerCore, OverSockets: r.OverSockets,
+	}.Exact()
 }
 
 // ranks returns those of each room, or nil if there are too many tasks.

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -29,6 +30,16 @@ func TestAStepUsesOnlyTheThreadsThatWereAskedFor(t *testing.T) {
 	j.Spec.Need.ThreadsPerCore = 1
 	if one := show(Place(j, exact, nil)); both != "a:0/0-1" || one != "a:0/0,2" {
 		t.Errorf("got %s, and with one thread %s", both, one)
+	}
+}
+
+func TestAnExactStepKeepsToItsJobsLimitsForEachSocketAndCore(t *testing.T) {
+	for want, need := range map[string]api.Need{"0-1,4": {}, "0,2,4": {TasksPerCore: 1}, "0,2": {TasksPerCore: 1, Tasks: 2}, "0,4": {TasksPerSocket: 1, Tasks: 2}} {
+		j := &api.Job{Spec: &api.Spec{Need: need}, Shares: []api.Share{{Node: "a", CPUs: ranges.Of(0, 1, 2, 3, 4, 5), Threads: 2, Cores: 2}}}
+		l, err := Place(j, api.StepNeed{Need: api.Need{Tasks: cmp.Or(need.Tasks, 3)}, Exact: true, OverSockets: map[int]string{2: "block"}[need.Tasks]}, nil)
+		if err != nil || l.Parts[0].CPUs.String() != want {
+			t.Errorf("%+v: got %s, want %s", need, show(l, err), want)
+		}
 	}
 }
 

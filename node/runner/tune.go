@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"sitebox/internal/binding"
 	"sitebox/internal/ranges"
@@ -37,7 +38,11 @@ func (j *job) setRates(name string, cpus ranges.Set, request string) error {
 	for cpu := range slices.Clone(cpus).All() {
 		cpus = cpus.Union(ranges.Set{{First: cpu - cpu%threads, Last: cpu - cpu%threads + threads - 1}})
 	}
+	earlier := j.foundBySteps() // first, since one of them may end meanwhile
 	found, err := cpufreq.Read(j.r.sys, binding.Kernel(j.Hardware, cpus))
+	for i, policy := range found {
+		found[i] = cmp.Or(earlier[policy.Dir], policy)
+	}
 	if _, missing := os.Stat(j.path(name + tuningSuffix)); missing != nil { // or else an earlier agent has been here
 		if err := os.WriteFile(j.path(name+tuningSuffix), wire.Marshal(found), 0o600); err != nil {
 			return err
@@ -53,11 +58,33 @@ func (j *job) setRates(name string, cpus ranges.Set, request string) error {
 	return err
 }
 
+// foundBySteps returns, by Dir, the rates that running steps have replaced. A step that shares a core with one must put those back, and not that one's.
+func (j *job) foundBySteps() map[string]cpufreq.Policy {
+	byDir := map[string]cpufreq.Policy{}
+	entries, _ := os.ReadDir(j.path(""))
+	for _, entry := range entries {
+		if name, ok := strings.CutSuffix(entry.Name(), tuningSuffix); ok && isHost(name) {
+			for _, policy := range j.foundBy(name) {
+				byDir[policy.Dir] = policy
+			}
+		}
+	}
+	return byDir
+}
+
+// foundBy returns the rates that tune has saved under a name, if it has.
+func (j *job) foundBy(name string) (found []cpufreq.Policy) {
+	data, err := os.ReadFile(j.path(name + tuningSuffix))
+	if err != nil || wire.Unmarshal(data, &found) != nil {
+		return nil
+	}
+	return found
+}
+
 // untune puts back the rates that tune found, unless a restart of the machine has.
 func (j *job) untune(name string) {
-	data, err := os.ReadFile(j.path(name + tuningSuffix))
-	var found []cpufreq.Policy
-	if err != nil || wire.Unmarshal(data, &found) != nil || j.Boot != j.r.boot {
+	found := j.foundBy(name)
+	if len(found) == 0 || j.Boot != j.r.boot {
 		return
 	}
 	for _, policy := range found {

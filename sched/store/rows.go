@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
 	"database/sql"
+	"encoding/binary"
 	"fmt"
 
 	"sitebox/internal/wire"
@@ -57,13 +59,16 @@ func (h *History) Verify(ctx context.Context) error {
 	return h.report(inspect(ctx, h.path, func(db *sql.DB) error { return readRows(ctx, db, (*storedRow).check, "true") }))
 }
 
-// Tally counts the rows up to an entry of the log, and sums them up in a word that is the same on every replica.
+// Tally counts the rows up to an entry of the log, and sums all that they hold up in a word that is the same on every replica.
+// Each is encoded afresh, since its stored bytes depend on the release that wrote them and on whether it came from another replica.
 func (h *History) Tally(ctx context.Context, through uint64) (rows int, digest string, err error) {
 	if err := h.Flush(); err != nil {
 		return 0, "", err
 	}
-	var sum int64
-	err = h.db.QueryRowContext(ctx, "SELECT count(*), coalesce(sum((id * 31 + restarts + seq * 1009 + ended) % 4294967291), 0) FROM jobs WHERE seq <= ?",
-		through).Scan(&rows, &sum)
-	return rows, fmt.Sprintf("%x", sum), h.report(err)
+	var sum uint64 // of hashes, since replicas store their rows in different orders
+	err = h.scan(ctx, func(row Row) {
+		hash := sha256.Sum256(wire.Marshal(&row))
+		rows, sum = rows+1, sum+binary.BigEndian.Uint64(hash[:])
+	}, "seq <= ?", through)
+	return rows, fmt.Sprintf("%x", sum), err
 }

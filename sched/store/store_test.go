@@ -116,6 +116,27 @@ func TestReplayedRowsChangeNothingAndALaterRowStands(t *testing.T) {
 	}
 }
 
+func TestTheTallyCoversWhatRowsHoldAndNotTheirOrder(t *testing.T) {
+	tally := func(jobs ...api.Job) string {
+		h := newHistory(t)
+		h.Add(1, jobs)
+		h.Add(2, []api.Job{{ID: 9}})
+		count, digest, err := h.Tally(t.Context(), 1)
+		if count != len(jobs) || err != nil {
+			t.Fatalf("%d rows: %v", count, err)
+		}
+		return digest
+	}
+	first, second := api.Job{ID: 7}, api.Job{ID: 8, Steps: []api.Step{{}}}
+	want := tally(first, second)
+	if second.Steps[0].Usage.GPUs = []api.GPUUse{}; tally(second, first) != want {
+		t.Error("the same rows have two digests")
+	}
+	if second.Steps[0].Exit.Code = 1; tally(first, second) == want {
+		t.Error("a step's exit code is not in the digest")
+	}
+}
+
 func TestBlobsAreKeptOnceAndErased(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "blobs")
 	b := must(OpenBlobs(dir))

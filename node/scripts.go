@@ -118,7 +118,7 @@ func (a *agent) drain(ctx context.Context, scheduler wire.Caller, reason string)
 // awaitHealth keeps jobs off a node that has just started, until keepHealthy has checked it.
 func (a *agent) awaitHealth() {
 	if !a.SubmitOnly && a.currentCharter().Settings.Scripts.HealthCheck != "" {
-		a.setClosure(api.Closure{Kind: api.Unhealthy, Reason: "Waiting for the health check"})
+		a.setClosure(api.Closure{Kind: api.Unhealthy, Reason: api.Unchecked})
 	}
 }
 

@@ -39,6 +39,9 @@ const (
 	Unhealthy    ClosureKind = "health"
 )
 
+// Unchecked is the Reason of an Unhealthy closure from the agent's start until its first health check has ended.
+const Unchecked = "Waiting for the health check"
+
 // Kept is part of a node that no job gets. CPUs and GPUs are indices into its Hardware.
 type Kept struct {
 	CPUs   ranges.Set `cbor:",omitempty"`

@@ -11,6 +11,9 @@ import (
 // MeasureSteps asks one of a job's nodes what its steps there have used so far. It is for the job's owner.
 const MeasureSteps wire.Method[Target, map[StepID]Usage] = "run.measure-steps"
 
+// ListProcesses asks one of a job's nodes for the ids of its steps' processes there. It is for the job's owner.
+const ListProcesses wire.Method[Target, map[StepID][]int] = "run.list-processes"
+
 // OverMemorySignal stands, in an Exit, for a kill for using too much memory. It is the number that Slurm shows.
 const OverMemorySignal = 125
 

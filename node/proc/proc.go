@@ -75,14 +75,15 @@ func (id ID) waitOnDescriptor(ctx context.Context) {
 // Descendants lists the processes below pid, parents before their children.
 // That is all that it ever started only if it is a subreaper.
 func Descendants(pid int) []int {
-	found := children(pid)
+	found := Children(pid)
 	for i := 0; i < len(found); i++ {
-		found = append(found, children(found[i])...)
+		found = append(found, Children(found[i])...)
 	}
 	return found
 }
 
-func children(pid int) []int {
+// Children lists the processes directly below pid.
+func Children(pid int) []int {
 	var pids []int
 	dir := fmt.Sprintf("/proc/%d/task/", pid)
 	threads, _ := os.ReadDir(dir) // one that has gone has no children

@@ -30,7 +30,8 @@ func (r *Runner) Handle(local, cluster *wire.Mux) {
 	api.JobKeys.Handle(local, r.relayKeys)
 	api.CreateStep.Handle(local, r.relayCreate)
 	api.EndStep.Handle(local, r.relayEnd)
-	api.MeasureSteps.Handle(local, r.relayMeasure)
+	relayQuestion(r, local, api.MeasureSteps)
+	relayQuestion(r, local, api.ListProcesses)
 	relayStream(r, local, api.AttachStep)
 	relayStream(r, local, api.Visit)
 }
@@ -42,6 +43,7 @@ func (r *Runner) serveJobs(mux *wire.Mux) {
 	listDevices.Handle(mux, func(context.Context, wire.Request, wire.None) ([]string, error) { return r.devices(), nil })
 	handle(r, mux, keptKeys, owner, (*job).keys)
 	handle(r, mux, api.MeasureSteps, owner, (*job).measureSteps)
+	handle(r, mux, api.ListProcesses, owner, (*job).listProcesses)
 	handle(r, mux, api.ReadTrace, agent, (*job).readTrace)
 	handleStream(r, mux, api.AttachStep, (*job).attach)
 	handleStream(r, mux, api.Visit, (*job).visit)

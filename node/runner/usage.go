@@ -9,6 +9,7 @@ import (
 
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
+	"sitebox/node/proc"
 	"sitebox/node/step"
 	"sitebox/node/supervisor"
 	"sitebox/node/usage"
@@ -110,11 +111,38 @@ func (j *job) askHost(ctx context.Context, name string, outside api.Usage) (used
 	return used
 }
 
-func (r *Runner) relayMeasure(ctx context.Context, req wire.Request, to api.Target) (map[api.StepID]api.Usage, error) {
-	if err := r.checkKnown(to.Node); err != nil {
-		return nil, err
+func (j *job) listProcesses(context.Context, api.Target) (map[api.StepID][]int, error) {
+	steps := map[api.StepID][]int{}
+	for name, member := range j.crew.all() {
+		if id, err := strconv.Atoi(strings.TrimPrefix(name, hostPrefix)); err == nil {
+			steps[api.StepID(id)] = tasksOf(member)
+		} else if name == scriptName {
+			steps[api.BatchStep] = member.PIDs()
+		}
 	}
-	return api.MeasureSteps.Call(ctx, as{req.User, "", r.caller(to.Node)}, to)
+	return steps, nil
+}
+
+// tasksOf lists what is below a step's host, which comes first, and below its children, which supervise.
+func tasksOf(host *supervisor.Process) (pids []int) {
+	all := host.PIDs()
+	if len(all) == 0 {
+		return nil
+	}
+	for _, child := range proc.Children(all[0]) {
+		pids = append(pids, proc.Descendants(child)...)
+	}
+	return pids
+}
+
+// relayQuestion passes a question about a job on to the node that it is for.
+func relayQuestion[Reply any](r *Runner, local *wire.Mux, method wire.Method[api.Target, Reply]) {
+	method.Handle(local, func(ctx context.Context, req wire.Request, to api.Target) (reply Reply, err error) {
+		if err := r.checkKnown(to.Node); err != nil {
+			return reply, err
+		}
+		return method.Call(ctx, as{req.User, "", r.caller(to.Node)}, to)
+	})
 }
 
 // overMemory returns the sentence for a job in which the kernel has killed at the job's limit, or "".

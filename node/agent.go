@@ -76,6 +76,7 @@ func runAgent(ctx context.Context, h home.Home, commands []string, log *slog.Log
 		return err
 	}
 	defer unlock()
+	runner.AllowLockedMemory()
 	if err := a.read(); err != nil {
 		return err
 	}

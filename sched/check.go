@@ -46,7 +46,7 @@ func (r *replica) checkFiles(ctx context.Context) error {
 	var blobs map[state.Hash]bool
 	r.read(func(s *state.State) { blobs = s.Blobs() })
 	for hash := range blobs {
-		if _, err := r.blobs.Get(hash); store.Damaged(err) {
+		if _, err := r.blobs.Read(hash); store.Damaged(err) {
 			return err
 		}
 	}

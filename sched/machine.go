@@ -149,7 +149,7 @@ func (s *snapshot) write(w io.Writer) error {
 		return err
 	}
 	for hash := range s.blobs {
-		blob, err := s.machine.blobs.Get(hash)
+		blob, err := s.machine.blobs.Read(hash)
 		if err != nil {
 			return err
 		}

@@ -100,6 +100,16 @@ func (r *reader) skipWithin(count uint64) {
 	}
 }
 
+// Last returns the last whole value of some that follow each other, or nothing.
+func Last(data []byte) (last []byte) {
+	for r := (reader{data: data}); len(r.data) > 0; {
+		if value := r.skip(); r.err == nil {
+			last = value
+		}
+	}
+	return last
+}
+
 // Count returns about how many values there are in data, at any depth, without decoding them.
 func Count(data []byte) (count int) {
 	for r := (reader{data: data}); len(r.data) > 0; count++ {

@@ -72,7 +72,7 @@ func Withdraw(env []string) []string {
 	list, _ := Lookup(env, suppliedVariable)
 	marks := strings.Fields(list)
 	return without(env, func(variable string) bool {
-		return Name(variable) == suppliedVariable || slices.Contains(marks, mark(variable))
+		return Name(variable) == suppliedVariable || len(marks) > 0 && slices.Contains(marks, mark(variable))
 	})
 }
 

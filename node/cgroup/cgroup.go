@@ -14,9 +14,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"sitebox/internal/rawfile"
 	"sitebox/node/proc"
 )
 
@@ -116,27 +119,48 @@ func (g Group) dirs() (dirs []string) {
 
 // Make makes the group and sets its limits, unless it is there. Its parent must be.
 func (g Group) Make(limits Limits) error {
-	made := false
-	for _, dir := range g.dirs() {
+	if g.Exists() {
+		return nil
+	}
+	for _, dir := range slices.Backward(g.dirs()) { // Dir last, so that it stands for them all
 		err := os.Mkdir(dir, 0o755)
+		if err == nil && umaskHides() { // a job may read its own limits
+			err = os.Chmod(dir, 0o755)
+		}
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		if err == nil {
-			made, err = true, os.Chmod(dir, 0o755) // whatever the umask, a job may read its own limits
-			if err != nil {
-				return err
-			}
-		}
-	}
-	if !made {
-		return nil
 	}
 	err := g.limit(limits)
 	if err != nil {
 		_ = g.Remove() // or else the next call would take it for limited
 	}
 	return err
+}
+
+// Exists reports whether there is nothing for Make to do.
+func (g Group) Exists() bool { return g.Dir == "" || unix.Access(g.Dir, unix.F_OK) == nil }
+
+var umaskHides = sync.OnceValue(func() bool { return !strings.Contains(read("/proc/self", "status"), "Umask:\t0022") })
+
+// Vacant reports whether a group that has no others within it holds no process.
+func (g Group) Vacant() bool {
+	pids, err := rawfile.Read(filepath.Join(g.Dir, "cgroup.procs"))
+	return err == nil && len(pids) == 0
+}
+
+// Children lists the groups within g whose names begin with prefix, even those that are half made.
+func (g Group) Children(prefix string) (children []Group) {
+	var names []string
+	for _, dir := range g.dirs() {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if name := entry.Name(); strings.HasPrefix(name, prefix) && !slices.Contains(names, name) {
+				names, children = append(names, name), append(children, g.Child(name, Controllers()...))
+			}
+		}
+	}
+	return children
 }
 
 // PIDs lists the processes in the group, and in any that were made within it.
@@ -165,7 +189,7 @@ func (g Group) Kill() {
 // Remove removes the group, if it is there. It fails while a process is left.
 func (g Group) Remove() error {
 	for _, top := range g.dirs() {
-		if unix.Rmdir(top) == nil {
+		if err := unix.Rmdir(top); err == nil || errors.Is(err, unix.ENOENT) {
 			continue
 		}
 		for _, dir := range slices.Backward(subtree(top)) {
@@ -192,22 +216,16 @@ func subtree(dir string) []string {
 	return all
 }
 
-// write goes around package os, which would spend more on its poller than the kernel does on the write.
 func write(dir, name, value string) error {
-	path := filepath.Join(dir, name)
-	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CLOEXEC, 0)
-	if err == nil {
-		defer unix.Close(fd)
-		_, err = unix.Write(fd, []byte(value))
+	err := rawfile.Set(filepath.Join(dir, name), value)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		failure.Op = "write " + value + " to"
 	}
-	if err != nil {
-		return &fs.PathError{Op: "write " + value + " to", Path: path, Err: err}
-	}
-	return nil
+	return err
 }
 
 // read returns what a file holds, or nothing.
 func read(dir, name string) string {
-	text, _ := os.ReadFile(filepath.Join(dir, name))
+	text, _ := rawfile.Read(filepath.Join(dir, name))
 	return string(text)
 }

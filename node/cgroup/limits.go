@@ -107,6 +107,18 @@ func (g Group) Resident() int64 {
 	return sum(read(g.Controls[Memory], "memory.stat"), "anon", "file_mapped", "total_rss", "total_mapped_file")
 }
 
+// Charged returns the bytes that count towards the group's limit, files in memory too.
+func (g Group) Charged() int64 {
+	file := "memory.usage_in_bytes"
+	if !g.Has(Memory) {
+		return 0
+	} else if g.unified(Memory) {
+		file = "memory.current"
+	}
+	bytes, _ := strconv.ParseInt(strings.TrimSpace(read(g.Controls[Memory], file)), 10, 64)
+	return bytes
+}
+
 // sum adds up the lines of a file that have one of some keys and a number.
 func sum(text string, keys ...string) (total int64) {
 	for line := range strings.Lines(text) {

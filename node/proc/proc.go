@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"sitebox/internal/rawfile"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -26,7 +28,7 @@ const state, threads, start = 0, 17, 19
 
 // stat returns the fields of /proc/PID/stat that follow the command's name, or nil if there is no such process.
 func stat(pid int) []string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	text, _ := rawfile.Read(fmt.Sprintf("/proc/%d/stat", pid))
 	if fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:])); len(fields) > start {
 		return fields
 	}
@@ -96,7 +98,7 @@ func Children(pid int) []int {
 // ReadPIDs returns the process numbers that a file lists, and none if it cannot be read.
 func ReadPIDs(path string) []int {
 	var pids []int
-	list, _ := os.ReadFile(path)
+	list, _ := rawfile.Read(path)
 	for field := range bytes.FieldsSeq(list) {
 		if pid, err := strconv.Atoi(string(field)); err == nil && pid > 0 {
 			pids = append(pids, pid)

@@ -2,10 +2,11 @@ package proc
 
 import (
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"time"
+
+	"sitebox/internal/rawfile"
 )
 
 // Usage is what a process has used. The counts cover the children that it has waited for. Sizes are in bytes.
@@ -32,7 +33,7 @@ func Used(pid int) (u Usage) {
 }
 
 func readKeys(pid int, file string, unit int64, into map[string]*int64) {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+	text, _ := rawfile.Read(fmt.Sprintf("/proc/%d/%s", pid, file))
 	for line := range strings.Lines(string(text)) {
 		if key, value, _ := strings.Cut(line, ":"); into[key] != nil {
 			*into[key] = number(strings.Trim(value, " \t\nkB")) * unit

@@ -13,10 +13,13 @@ import (
 	"sitebox/internal/api"
 	"sitebox/internal/clock"
 	"sitebox/internal/jobenv"
+	"sitebox/internal/rawfile"
 	"sitebox/internal/sitedir"
 	"sitebox/node/account"
 	"sitebox/node/supervisor"
 )
+
+const scriptFile = "slurm_script"
 
 // begin takes the job on, and starts its script if that runs here. If it cannot, it sets End.
 func (j *job) begin(launch *api.Launch) {
@@ -46,7 +49,7 @@ func (j *job) start(launch *api.Launch) error {
 	j.Started = api.At(clock.Now())
 	j.Clock.set(true)
 	j.Notice = j.tune(mainGroup, j.Share.CPUs, j.Job.Spec.CPUFreq)
-	j.openGauge()
+	j.startGauge(nil)
 	if err := j.save(); err != nil || !j.runsScript() {
 		return err
 	}
@@ -108,7 +111,7 @@ func (j *job) plan(argv ...string) launchPlan {
 }
 
 func (j *job) startScript(launch *api.Launch, setting Setting) error {
-	path := j.path("slurm_script")
+	path := j.path(scriptFile)
 	if err := writeOwned(path, launch.Script, j.Account); err != nil {
 		return err
 	}
@@ -139,7 +142,7 @@ func (j *job) startScript(launch *api.Launch, setting Setting) error {
 
 // writeOwned makes a file that its owner alone can read and run.
 func writeOwned(path string, data []byte, owner account.Account) error {
-	if err := os.WriteFile(path, data, 0o700); err != nil || os.Geteuid() != 0 {
+	if err := rawfile.Write(path, data, 0o700); err != nil || os.Geteuid() != 0 {
 		return err
 	}
 	return os.Lchown(path, int(owner.UID), int(owner.GID))

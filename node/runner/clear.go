@@ -20,6 +20,7 @@ func (j *job) clearAway(patience time.Duration) bool {
 		if time.Since(began) > patience {
 			return false
 		}
+		j.laneKind = "" // some kernels go on killing whatever is forked into it
 		j.Cgroup.Kill()
 		for _, member := range j.crew.all() {
 			member.Signal(syscall.SIGKILL)
@@ -41,11 +42,15 @@ func (j *job) clearAway(patience time.Duration) bool {
 
 func (j *job) cleared() bool {
 	for _, member := range j.crew.all() {
-		if !gone(member) {
+		if !member.Gone() {
 			return false
 		}
 	}
-	return j.Cgroup.Remove() == nil
+	if j.leavesLane() {
+		return true
+	}
+	j.laneKind = ""
+	return j.groupOf(scriptName).Remove() == nil && j.Cgroup.Remove() == nil // the first spares the second a search
 }
 
 // outlast waits, however long that takes, for what is left of a job that is Stuck. The job is over for its

@@ -25,7 +25,7 @@ const (
 
 // limitName returns what the settings and the status call a controller.
 func limitName(c cgroup.Controller) string {
-	return map[cgroup.Controller]string{cgroup.CPUs: "cores", cgroup.Memory: "memory", cgroup.Processes: "processes", cgroup.Devices: "gpus"}[c]
+	return [...]string{"cores", "memory", "processes", "gpus"}[slices.Index(cgroup.Controllers(), c)]
 }
 
 // enforced lists the controllers that work, that the site wants, and that the hardware calls for. The caller holds mu.
@@ -97,12 +97,13 @@ func (j *job) share() api.Share {
 func (j *job) confine() {
 	j.r.mu.Lock()
 	site := j.r.confine
-	j.Hardware, j.Cgroup = j.r.hardware, j.r.cgroup.Only(j.r.enforced()...).Child(j.r.groupName(j.name), cgroup.Controllers()...)
+	j.Hardware, j.Cgroup = j.r.hardware, j.r.cgroup.Only(j.r.enforced()...) // the tree's, which has the controllers that the job's will
 	j.r.mu.Unlock()
 	j.Share, j.SwapPercent = j.share().Using(j.Job.Spec.Need.ThreadsPerCore), site.SwapPercent
 	j.Pinned = len(j.Hardware.KernelCPUs) > 0 && !slices.Contains(site.Off, limitName(cgroup.CPUs))
 	j.Limits = j.limitsOf(j.Share.CPUs, j.Share.Memory, j.Share.GPUs)
 	j.Limits.Processes, j.Limits.Parent = cmp.Or(site.Processes, min(4096+1024*j.Share.CPUs.Len(), j.r.mostProcesses)), true
+	j.chooseGroup(j.Cgroup)
 }
 
 // mostProcesses returns the most that one job may have by default: half of what the machine may.
@@ -140,10 +141,7 @@ func (j *job) gpusOf(own ranges.Set) jobenv.GPUs {
 
 // groupOf returns the cgroup of one of the job's supervised processes.
 func (j *job) groupOf(member string) cgroup.Group {
-	switch {
-	case !j.Limits.Parent: // an earlier release started the job
-		return j.Cgroup
-	case isHost(member):
+	if isHost(member) {
 		return j.Cgroup.Child(member, cgroup.CPUs, cgroup.Memory, cgroup.Devices)
 	}
 	return j.Cgroup.Child(mainGroup, cgroup.Memory)
@@ -154,7 +152,9 @@ func (j *job) admit(member string, l *launchPlan) (err error) {
 	if l.Outside, err = j.r.cgroup.Ready(); err != nil || l.free {
 		return err
 	}
-	l.Cgroup = j.groupOf(member)
+	if l.Cgroup = j.groupOf(member); l.Cgroup.Exists() {
+		return nil
+	}
 	if err := j.Cgroup.Make(j.Limits); err != nil {
 		return err
 	}

@@ -30,6 +30,7 @@ type crew struct {
 	mu      sync.Mutex // held while a process starts, so that none slips in after close
 	members map[string]*supervisor.Process
 	closed  bool
+	starts  int
 }
 
 // launchPlan is a plan that has yet to be given its cgroups.
@@ -58,6 +59,7 @@ func (c *crew) start(name string, prepare func() (launchPlan, error)) (*supervis
 	if err != nil {
 		return nil, err
 	}
+	c.starts++
 	if err := c.admit(name, &plan); err != nil {
 		return nil, err
 	}
@@ -105,6 +107,13 @@ func (c *crew) all() map[string]*supervisor.Process {
 	return maps.Clone(c.members)
 }
 
+// started counts the processes that this agent has set about starting.
+func (c *crew) started() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.starts
+}
+
 // drop forgets a process that has ended.
 func (c *crew) drop(name string) {
 	c.mu.Lock()
@@ -118,13 +127,4 @@ func (c *crew) close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.closed = true
-}
-
-func gone(p *supervisor.Process) bool {
-	select {
-	case <-p.Done():
-		return true
-	default:
-		return false
-	}
 }

@@ -131,7 +131,7 @@ func (j *job) terminate() {
 		j.pause(false)
 	}
 	for name, member := range j.crew.all() {
-		if !isHost(name) && name != noticeName && !gone(member) {
+		if !isHost(name) && name != noticeName && !member.Gone() {
 			member.Terminate()
 		}
 	}

@@ -14,7 +14,7 @@ const sshPrefix = "ssh-"
 func (j *job) dismiss(name string) {
 	j.dismissing.Lock()
 	defer j.dismissing.Unlock()
-	if p := j.crew.find(name); p != nil && gone(p) {
+	if p := j.crew.find(name); p != nil && p.Gone() {
 		if strings.HasPrefix(name, sshPrefix) {
 			j.gauge.Retire(name, p)
 		}

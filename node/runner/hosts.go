@@ -50,6 +50,7 @@ func (j *job) startHost(_ context.Context, start foreman.HostStart) (wire.None, 
 		var setup bytes.Buffer
 		err := wire.WriteFrame(&setup, j.setUpHost(name, start.Layout, part))
 		plan := j.ownPlan()
+		plan.Env = []string{supervisor.WithNursery}
 		plan.limits = j.limitsOf(part.CPUs, part.Memory, part.GPUs)
 		plan.CPUs = plan.limits.CPUs
 		plan.Files = make([]*os.File, step.ResultFD+1)
@@ -91,8 +92,8 @@ func (j *job) setUpHost(name string, l api.Layout, part api.Part) step.Setup {
 		Dir: j.r.cfg.Dir, Job: *order, Local: j.Local, Layout: l, Node: j.r.cfg.Node, KillWait: j.KillWait,
 		Hardware: j.Hardware, GPUs: j.gpusOf(part.GPUs), Cgroup: j.groupOf(name), Memory: cmp.Or(part.Memory, j.Share.Memory),
 	}
-	if j.Limits.Parent {
-		_ = setup.Cgroup.Remove() // an earlier agent may have left it half made
+	if setup.Cgroup.Exists() { // an earlier agent may have died before it set the limits
+		_ = setup.Cgroup.Remove()
 	}
 	if l.CPUFreq != order.Spec.CPUFreq {
 		setup.Notice = j.tune(name, part.CPUs, l.CPUFreq)
@@ -197,10 +198,9 @@ func head(path string) []byte {
 
 func (j *job) dropHost(_ context.Context, at api.StepTarget) (wire.None, error) {
 	name := hostName(at.Step)
-	if host := j.crew.find(name); host != nil && gone(host) {
-		if j.crew.drop(name); j.Limits.Parent {
-			j.groupOf(name).Kill()
-			_ = j.groupOf(name).Remove() // at worst it goes with the job's
+	if host := j.crew.find(name); host != nil && host.Gone() {
+		if j.crew.drop(name); j.groupOf(name).Remove() != nil {
+			j.groupOf(name).Kill() // and it goes with the job's
 		}
 		for _, path := range []string{j.socketOf(name), j.path(name + resultSuffix), j.path(name + logSuffix)} {
 			_ = os.Remove(path) // at worst it goes with the job's directory

@@ -2,10 +2,12 @@ package runner
 
 import (
 	"fmt"
-	"os"
+	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"sitebox/internal/api"
 	"sitebox/internal/notify"
@@ -21,6 +23,7 @@ type job struct {
 	r          *Runner
 	attempt    api.Attempt
 	name       string // of its directories and its cgroup
+	dir        string // in the spool
 	first      bool   // this is the job's first node
 	wake       notify.Bell
 	crew       crew
@@ -28,6 +31,10 @@ type job struct {
 	gauge      *usage.Gauge     // once ready is set
 	gaugeSaved time.Duration
 	dismissing sync.Mutex
+	// laneKind is set while the job's cgroups may yet serve another: see lanes.go.
+	laneKind string
+	// recordSize is that of the file, if this agent may add to it.
+	recordSize int
 
 	// The record belongs to the job's own goroutine. Once ready is set, others
 	// may read the fields from Account to KillWait, which no longer change.
@@ -57,6 +64,7 @@ func (r *Runner) newJob(saved record) *job {
 	if order.Restarts > 0 {
 		j.name += fmt.Sprint("-", order.Restarts)
 	}
+	j.dir = filepath.Join(r.cfg.Dir.Spool(), j.name)
 	j.crew.path, j.crew.admit, j.crew.members = j.path, j.admit, map[string]*supervisor.Process{}
 	r.jobs[j.attempt] = j
 	return j
@@ -102,7 +110,7 @@ func (j *job) live(launch *api.Launch) {
 // resume makes a job that has been begun, by this agent or an earlier one, ready for steps.
 func (j *job) resume() {
 	if j.runsScript() {
-		j.reportSteps(j.scriptStep())
+		j.reportScript()
 	}
 	if j.gauge == nil {
 		j.openGauge()
@@ -126,7 +134,7 @@ func (j *job) watch() {
 	for j.Ending == nil {
 		order, leaving := j.latest()
 		switch {
-		case script != nil && (gone(script) || script.Peek().Ended != 0): // what it left may never die
+		case script != nil && (script.Gone() || script.Peek().Ended != 0): // what it left may never die
 			j.endWithScript(script)
 		case j.Boot != j.r.boot:
 			j.lose(j.r.cfg.Node + " was restarted")
@@ -246,6 +254,11 @@ func (j *job) deliver(s api.Signal) {
 
 // awaitForgetting removes the job's directory once the scheduler has its end.
 func (j *job) awaitForgetting() {
+	defer func() {
+		if j.laneKind != "" {
+			_ = j.Cgroup.Remove() // at worst the next agent does
+		}
+	}()
 	ifForgotten := func(do func()) bool {
 		j.r.mu.Lock()
 		defer j.r.mu.Unlock()
@@ -257,8 +270,12 @@ func (j *job) awaitForgetting() {
 	for {
 		if ifForgotten(func() {}) {
 			// The record goes first: beside no status file, it would mean a job that is still to run.
-			_ = os.Remove(j.path("record"))
-			if err := os.RemoveAll(j.path("")); err != nil {
+			// So does it before the lane, in which a later agent would kill whatever it found.
+			if unix.Unlink(j.path(recordName)) == nil && j.laneKind != "" {
+				j.r.lanes.offer(j.laneKind, j.Cgroup)
+				j.laneKind = ""
+			}
+			if err := j.removeDir(); err != nil {
 				j.warn("cannot remove a job's directory", err)
 			}
 			if ifForgotten(func() { delete(j.r.jobs, j.attempt) }) { // an order may have come meanwhile

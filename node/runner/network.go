@@ -7,12 +7,15 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"sitebox/internal/rawfile"
 	"sitebox/internal/wire"
 	"sitebox/node/fabric"
 	"sitebox/node/supervisor"
 )
 
-const hostsFile = "/etc/hosts"
+const hostsFile, hostsCopy = "/etc/hosts", "hosts"
 
 // network remembers the machine's interfaces for a moment, since listing them costs as much as a launch.
 type network struct {
@@ -63,7 +66,7 @@ func (j *job) connect() error {
 	if name, err := os.Hostname(); err == nil {
 		hosts = append(hosts, fabric.Host{Name: name, Address: own})
 	}
-	system, _ := os.ReadFile(hostsFile) // without one, canMount is false
+	system, _ := rawfile.Read(hostsFile) // without one, canMount is false
 	text, wrong := fabric.Hosts(string(system), hosts)
 	steering := fabric.Steer(j.r.network.list(), own, peers, j.r.canMount || !wrong)
 	if len(steering) > 0 && len(peers) > 1 && !own.IsLoopback() {
@@ -73,7 +76,30 @@ func (j *job) connect() error {
 	if !wrong || !j.r.canMount {
 		return nil
 	}
-	return j.show(hostsFile, "hosts", []byte(text))
+	j.Binds = append(j.Binds, supervisor.Bind{From: j.path(hostsCopy), To: hostsFile})
+	return j.r.lastHosts.link(j.r.cfg.Dir.Private(hostsCopy), text, j.path(hostsCopy))
+}
+
+// shown is a file that one job after another gets, as a rule unchanged.
+type shown struct {
+	mu   sync.Mutex
+	text string
+}
+
+// link makes a file at path that all can read. It is the one that is kept, if that is on the same disk.
+func (s *shown) link(kept, text, path string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.text == text && unix.Link(kept, path) == nil {
+		return nil
+	}
+	s.text = ""
+	_, _ = unix.Unlink(path), unix.Unlink(kept) // other jobs may have either
+	err := rawfile.Write(path, []byte(text), 0o644)
+	if err == nil && unix.Link(path, kept) == nil {
+		s.text = text
+	}
+	return err
 }
 
 // listDevices asks a node for its fabric.Devices.
@@ -108,8 +134,5 @@ func (j *job) show(path, name string, data []byte) error {
 
 // publish writes a file that all can read to the job's directory.
 func (j *job) publish(name string, data []byte) error {
-	if err := os.WriteFile(j.path(name), data, 0o644); err != nil {
-		return err
-	}
-	return os.Chmod(j.path(name), 0o644)
+	return rawfile.Write(j.path(name), data, 0o644)
 }

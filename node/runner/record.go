@@ -9,16 +9,25 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"sitebox/internal/api"
+	"sitebox/internal/cbor"
 	"sitebox/internal/jobenv"
+	"sitebox/internal/rawfile"
 	"sitebox/internal/wire"
 	"sitebox/node/account"
 	"sitebox/node/cgroup"
 	"sitebox/node/supervisor"
 )
 
-// spoolVersion covers all the files in a job's directory.
-const spoolVersion = 1
+const (
+	// spoolVersion covers all the files in a job's directory.
+	spoolVersion = 1
+	recordName   = "record"
+	// longestRecord is the size at which its file is begun afresh.
+	longestRecord = 64 << 10
+)
 
 // record is what a later agent needs to carry a job on with no word from the
 // scheduler. It holds nothing of the user's environment.
@@ -59,14 +68,31 @@ type record struct {
 	LastSteps []api.Step
 }
 
-func (j *job) path(name string) string { return filepath.Join(j.r.cfg.Dir.Spool(), j.name, name) }
+func (j *job) path(name string) string { return filepath.Join(j.dir, name) }
 
-func (j *job) save() error {
+// save adds the record to its file, in which the last whole one counts. To replace a file each time would have ext4 write it out.
+func (j *job) save() (err error) {
 	j.Version = spoolVersion
-	if err := os.WriteFile(j.path("record.new"), wire.Marshal(&j.record), 0o600); err != nil {
-		return err
+	data, path, before := wire.Marshal(&j.record), j.path(recordName), j.recordSize
+	if before > 0 && before < longestRecord {
+		err = rawfile.Append(path, data)
+	} else if before = 0; unix.Access(path, unix.F_OK) != nil {
+		err = rawfile.Write(path, data, 0o600)
+	} else if err = rawfile.Write(path+".new", data, 0o600); err == nil {
+		err = os.Rename(path+".new", path)
 	}
-	return os.Rename(j.path("record.new"), j.path("record"))
+	if j.recordSize = before + len(data); err != nil {
+		j.recordSize = 0 // half a record would hide all that follow
+	}
+	return err
+}
+
+// removeDir removes the job's directory, once its record has gone.
+func (j *job) removeDir() error {
+	for _, usual := range []string{scriptFile, scriptName + statusSuffix, hostsCopy, sshConfig, systemSSHCopy} {
+		_ = unix.Unlink(j.path(usual)) // which is quicker than to look
+	}
+	return os.RemoveAll(j.path(""))
 }
 
 // update saves a change that holds whether or not it can be saved.
@@ -80,8 +106,10 @@ func (j *job) warn(what string, err error) { j.r.cfg.Log.Warn(what, "job", j.nam
 
 // makeDir makes a directory that users can pass through but not list, whatever the umask.
 func makeDir(path string) error {
-	if err := os.MkdirAll(path, 0o711); err != nil {
-		return err
+	if unix.Mkdir(path, 0o711) != nil {
+		if err := os.MkdirAll(path, 0o711); err != nil {
+			return err
+		}
 	}
 	return os.Chmod(path, 0o711)
 }
@@ -113,12 +141,13 @@ func (r *Runner) adopt() error {
 var errNotBegun = errors.New("the job was never begun")
 
 func (r *Runner) adoptJob(dir string) error {
-	data, err := os.ReadFile(filepath.Join(dir, "record"))
+	data, err := os.ReadFile(filepath.Join(dir, recordName))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return errNotBegun
 	} else if err != nil {
 		return err
 	}
+	data = cbor.Last(data)
 	var head struct{ Version int }
 	if wire.Unmarshal(data, &head) == nil && head.Version > spoolVersion {
 		return errors.New("it is from a later release of sitebox: run that one")

@@ -3,9 +3,33 @@ package runner
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"sitebox/internal/api"
 )
+
+// briefTask is how long a task of an array runs before the scheduler is told of its script, which most of a large array's never need to be.
+const briefTask = 100 * time.Millisecond
+
+// reportScript says that the script runs.
+func (j *job) reportScript() {
+	step := j.scriptStep()
+	if j.Job.Array.ID == 0 {
+		j.reportSteps(step)
+		return
+	}
+	j.r.mu.Lock()
+	defer j.r.mu.Unlock()
+	j.steps = []api.Step{step}
+	time.AfterFunc(briefTask, func() {
+		j.r.mu.Lock()
+		defer j.r.mu.Unlock()
+		if !j.closing {
+			j.newSteps[step.ID] = true
+			j.r.announce(j)
+		}
+	})
+}
 
 // reportSteps passes on the new state of some steps.
 func (j *job) reportSteps(steps ...api.Step) {

@@ -73,6 +73,8 @@ type Runner struct {
 	canMount      bool
 	scratch       *scratch.Area
 	network       network
+	lanes         lanes
+	lastHosts     shown
 	ties          *tether.Set[held]
 	own           wire.Mux // answers this node's calls to itself
 
@@ -103,13 +105,13 @@ func Open(cfg Config) (*Runner, error) {
 	}
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	r.cgroup = cgroup.Open(r.groupName("jobs"))
-	allowLockedMemory()
 	if err := sshconfig.InstallShims(r.shims()); err != nil {
 		return nil, err
 	}
 	if err := r.adopt(); err != nil {
 		return nil, err
 	}
+	r.dropOldLanes()
 	kept := map[string]bool{}
 	for _, j := range r.jobs {
 		kept[j.name] = true
@@ -139,8 +141,8 @@ func (r *Runner) groupName(job string) string {
 	return fmt.Sprintf("sitebox-%s-%08x-%s", r.cfg.Node, crc32.ChecksumIEEE(fmt.Append(nil, r.cfg.Dir, dir.Dev, dir.Ino)), job)
 }
 
-// allowLockedMemory raises a limit that jobs inherit from the agent, and that RDMA and NCCL run into.
-func allowLockedMemory() {
+// AllowLockedMemory raises a limit that RDMA and NCCL run into. Jobs inherit it as it was when the caller started its first supervisor.
+func AllowLockedMemory() {
 	limit := unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY}
 	if unix.Setrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil && unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) == nil {
 		_ = unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: limit.Max, Max: limit.Max})
@@ -213,7 +215,7 @@ func (r *Runner) Reports(all bool) []api.Report {
 	}
 	var reports []api.Report
 	for a := range attempts {
-		if j := r.jobs[a]; j != nil && !j.forgotten {
+		if j := r.jobs[a]; j != nil && !j.forgotten && (all || j.end != nil || len(j.newSteps) > 0) {
 			reports = append(reports, api.Report{Attempt: a, Steps: j.takeSteps(all), End: j.end})
 		}
 	}
@@ -283,5 +285,6 @@ func (r *Runner) Close() {
 	r.ties.Close()
 	r.working.Wait()
 	r.scratch.Close()
+	r.lanes.drop(func(*lane) bool { return true })
 	r.cgroup.Close()
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/cbor"
 	"sitebox/internal/wire"
 	"sitebox/node/proc"
 	"sitebox/node/supervisor"
@@ -166,11 +167,12 @@ func TestTheNodeKeepsTimeAcrossARestart(t *testing.T) {
 
 func (b *bench) editRecord(edit func(*record)) {
 	var r record
-	if err := wire.Unmarshal([]byte(b.read("node/spool/1/record")), &r); err != nil {
+	if err := wire.Unmarshal(cbor.Last([]byte(b.read("node/spool/1/record"))), &r); err != nil {
 		b.t.Fatal(err)
 	}
 	edit(&r)
-	b.write("node/spool/1/record", wire.Marshal(r))
+	whole := wire.Marshal(r)
+	b.write("node/spool/1/record", append(whole, whole[:len(whole)/2]...)) // as if the disk had filled
 }
 
 func TestSuspensionStopsTheProcessesAndTheClock(t *testing.T) {

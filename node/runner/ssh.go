@@ -12,11 +12,16 @@ import (
 
 	"sitebox/internal/api"
 	"sitebox/internal/atomicfile"
+	"sitebox/internal/rawfile"
 	"sitebox/internal/sshconfig"
 	"sitebox/internal/wire"
 )
 
-const systemSSHConfig = "/etc/ssh/ssh_config"
+const (
+	systemSSHConfig = "/etc/ssh/ssh_config"
+	// The job's directory has the settings that the shims pass on, and those that stand in for the system's.
+	sshConfig, systemSSHCopy = "ssh_config", "ssh_system_config"
+)
 
 // keptKeys asks a job's first node for its keys.
 const keptKeys wire.Method[api.Target, api.SSHKeys] = "run.kept-keys"
@@ -32,14 +37,14 @@ func (j *job) offerSSH() error {
 		return nil
 	}
 	own := sshconfig.Job{Dir: j.r.cfg.Dir, ID: j.Job.ID, User: j.Account.Name}.Inside(j.sshHosts(), j.Local.TmpDir)
-	system, missing := os.ReadFile(systemSSHConfig)
+	system, missing := rawfile.Read(systemSSHConfig)
 	j.Local.Shims = j.r.shims()
-	j.Local.Fixed = append(j.Local.Fixed, sshconfig.Variable+"="+j.path("ssh_config"))
-	err := j.publish("ssh_config", []byte(own+"Include ~/.ssh/config\n"+string(system)))
+	j.Local.Fixed = append(j.Local.Fixed, sshconfig.Variable+"="+j.path(sshConfig))
+	err := j.publish(sshConfig, []byte(own+"Include ~/.ssh/config\n"+string(system)))
 	if err != nil || missing != nil || !j.r.canMount {
 		return err
 	}
-	return j.show(systemSSHConfig, "ssh_system_config", []byte(own+string(system)))
+	return j.show(systemSSHConfig, systemSSHCopy, []byte(own+string(system)))
 }
 
 // sshHosts gives each node its name, alone and in this machine's domain, and an address that no other has.
@@ -88,7 +93,7 @@ func (j *job) keys(context.Context, api.Target) (keys api.SSHKeys, err error) {
 	if j.crew.closed || !j.first {
 		return keys, api.TooLate()
 	}
-	if kept, err := os.ReadFile(path); err == nil {
+	if kept, err := rawfile.Read(path); err == nil {
 		err = wire.Unmarshal(kept, &keys)
 		return keys, err
 	} else if !errors.Is(err, fs.ErrNotExist) {

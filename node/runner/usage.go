@@ -27,6 +27,10 @@ const (
 
 func (j *job) openGauge() {
 	saved, _ := os.ReadFile(j.path(gaugeName)) // without it, the gauge starts afresh
+	j.startGauge(saved)
+}
+
+func (j *job) startGauge(saved []byte) {
 	j.gauge, j.gaugeSaved = usage.NewGauge(usage.Job{
 		ID: j.Job.ID, Share: j.share(), Hardware: j.Hardware, Members: j.crew.all, GPUs: j.r.cfg.GPUs, Energy: j.r.energy, Now: uptime,
 		Resident: func(member string) int64 { return j.groupOf(member).Resident() },

@@ -60,7 +60,7 @@ type instructions struct {
 
 func (in *instructions) add(letter byte, operands ...string) {
 	for _, operand := range operands {
-		if strings.ContainsRune(operand, 0) {
+		if strings.IndexByte(operand, 0) >= 0 {
 			in.err = fmt.Errorf("a path, argument or variable holds a NUL byte")
 		}
 		in.text = append(append(append(in.text, letter), operand...), 0)
@@ -81,7 +81,7 @@ func (in *instructions) try(letter byte, doing, operand string) {
 }
 
 func (p *Plan) encode() ([]byte, error) {
-	var in instructions
+	in := instructions{text: make([]byte, 0, 8<<10)}
 	p.confine(&in)
 	p.enter(&in)
 	in.add('a', p.Argv...)
@@ -110,8 +110,8 @@ func (p *Plan) confine(in *instructions) {
 	for _, file := range tasks {
 		in.try('c', "join", file)
 	}
-	if p.Cgroup.Has(cgroup.Memory) && spared() { // or else, at its limit, the job would hang
-		in.try('c', "write to", sparingFile)
+	if p.Cgroup.Has(cgroup.Memory) { // a job that is spared as the agent is would hang at its limit
+		in.try('o', "write to", "/proc/self/oom_score_adj")
 	}
 	if len(p.CPUs) > 0 {
 		in.add('A', strings.Trim(fmt.Sprint(slices.Collect(p.CPUs.All())), "[]"))
@@ -152,12 +152,4 @@ func (p *Plan) enter(in *instructions) {
 	if p.Notice != "" {
 		in.add('w', p.Notice)
 	}
-}
-
-const sparingFile = "/proc/self/oom_score_adj"
-
-// spared reports whether the kernel has been asked to kill others first when memory runs out, which a child would inherit.
-func spared() bool {
-	text, _ := os.ReadFile(sparingFile)
-	return strings.HasPrefix(string(text), "-")
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -40,9 +41,14 @@ func readStatus(file *os.File) (status, error) {
 	text, err := io.ReadAll(io.NewSectionReader(file, 0, 1<<20))
 	for line := range strings.Lines(string(text)) {
 		line, whole := strings.CutSuffix(line, "\n")
-		var word string
-		var a, b, c int64
-		_, _ = fmt.Sscan(line, &word, &a, &b, &c) // lines have from one number to three
+		word, rest, _ := strings.Cut(line, " ")
+		number := func() (n int64) { // lines have from one to three
+			var digits string
+			digits, rest, _ = strings.Cut(rest, " ")
+			n, _ = strconv.ParseInt(digits, 10, 64)
+			return n
+		}
+		a, b, c := number(), number(), number()
 		switch {
 		case !whole:
 		case word == "supervisor" && a > statusVersion:

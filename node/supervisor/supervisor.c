@@ -1,6 +1,5 @@
-// The supervisor. It takes the process over before the Go runtime starts, so it
-// costs a millisecond and a few pages. plan.go writes the plan that it follows,
-// and status.go reads the lines that it leaves.
+// The supervisor. It is a fork of the nursery, and so costs a few pages. plan.go
+// writes the plan that it follows, and status.go reads the lines that it leaves.
 
 #define _GNU_SOURCE
 #include <errno.h>
@@ -8,6 +7,7 @@
 #include <grp.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,11 +23,29 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "supervisor.h"
+
 // Older C libraries lack these names.
-enum { CLONE3 = 435, CLOSE_RANGE = 436 };
+enum { CLONE3 = 435 };
 static const uint64_t INTO_CGROUP = 1ULL << 33;
 
-static int status_fd, ready_fd;
+static int status_fd, pipe_fd;
+
+void tell(int fd, int cause, int supervisor) {
+	int32_t message[] = {cause, supervisor};
+	if (write(fd, message, sizeof message) < 0) return; // the caller has died, and its successor reads the status file
+}
+
+// note adds a short line to the status file. Unlike dprintf it needs no heap, each page of which a fork must copy.
+__attribute__((format(printf, 1, 2))) static int note(const char *format, ...) {
+	char line[128];
+	va_list values;
+	va_start(values, format);
+	int length = vsnprintf(line, sizeof line, format, values);
+	va_end(values);
+	errno = ENOSPC; // for a write that is cut short
+	return write(status_fd, line, length) == length ? 0 : -1;
+}
 
 // A plan is a series of strings, each a letter and its operand, that ends with an empty one.
 static char *next(char *instruction) { return instruction + strlen(instruction) + 1; }
@@ -86,6 +104,7 @@ static int become(char *operand) {
 
 // follow carries the plan out in the child, and does not return.
 static void follow(char *plan) {
+	note("child %d\n", getpid());
 	size_t length = 1;
 	for (char *i = plan; *i; i = next(i)) length++;
 	char **argv = calloc(length, sizeof *argv), **env = calloc(length, sizeof *env);
@@ -94,7 +113,6 @@ static void follow(char *plan) {
 
 	sigset_t none;
 	sigemptyset(&none);
-	for (int number = 1; number < NSIG; number++) signal(number, SIG_DFL);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 
 	for (char *i = plan; *i && result >= 0; i = next(i)) {
@@ -102,7 +120,8 @@ static void follow(char *plan) {
 		switch (*i) {
 		case '#': doing = operand; break;
 		case 'c': result = write_zero(operand); break;
-		case 's': result = setsid(); close(ready_fd); break;
+		case 'o': result = spared ? write_zero(operand) : 0; break;
+		case 's': result = setsid(); tell(pipe_fd, 0, getppid()); close(pipe_fd); signal(SIGPIPE, SIG_DFL); break;
 		case 'A': bind_cpus(operand); break;
 		case 't': result = ioctl(0, TIOCSCTTY, 0); break;
 		case 'n': result = unshare(CLONE_NEWNS) ? -1 : mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL); break;
@@ -147,10 +166,10 @@ static void sweep(pid_t child) {
 	sigset_t pending;
 	sigpending(&pending);
 	int patient = sigismember(&pending, SIGTERM);
-	snprintf(path, sizeof path, "/proc/self/task/%d/children", getpid());
 	for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;) {
 		if (pid > 0) continue;
 		if (!patient) {
+			snprintf(path, sizeof path, "/proc/self/task/%d/children", getpid());
 			FILE *children = fopen(path, "r");
 			if (!children) { kill(-child, SIGKILL); return; }
 			while (fscanf(children, "%d", &pid) == 1) kill(pid, SIGKILL);
@@ -162,21 +181,26 @@ static void sweep(pid_t child) {
 
 static long long micros(struct timeval t) { return t.tv_sec * 1000000LL + t.tv_usec; }
 
-__attribute__((constructor)) static void supervise(void) {
-	const char *first = getenv("_SITEBOX_SUPERVISE");
-	if (!first) return;
-	int plan_fd = atoi(first);
-	status_fd = plan_fd + 1, ready_fd = plan_fd + 2;
-	syscall(CLOSE_RANGE, ready_fd + 1, ~0U, 0);
-	fcntl(status_fd, F_SETFD, FD_CLOEXEC);
+// account notes what the children have used. The kernel has added their bytes to ours.
+static void account(void) {
+	struct rusage used;
+	char io[256] = "";
+	long long bytes_read, bytes_written;
+	getrusage(RUSAGE_CHILDREN, &used);
+	if (read(open("/proc/self/io", O_RDONLY), io, sizeof io - 1) > 0 && sscanf(io, "rchar: %lld wchar: %lld", &bytes_read, &bytes_written) == 2)
+		note("moved %lld %lld %ld\n", bytes_read, bytes_written, used.ru_majflt);
+	note("used %lld %lld %ld\n", micros(used.ru_utime), micros(used.ru_stime), used.ru_maxrss);
+}
 
-	sigset_t all;
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, NULL);
-	signal(SIGCHLD, SIG_DFL);
+void supervise(int plan_fd) {
+	status_fd = plan_fd + 1, pipe_fd = plan_fd + 2; // the pipe stays open, so that the caller sees us go
+	fcntl(status_fd, F_SETFD, FD_CLOEXEC);
 	prctl(PR_SET_NAME, "supervisor");
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	if (dprintf(status_fd, "supervisor 1 %d\n", getpid()) < 0) _exit(errno);
+	if (note("supervisor 1 %d\n", getpid())) {
+		tell(pipe_fd, errno, getpid());
+		_exit(1);
+	}
 
 	size_t size = lseek(plan_fd, 0, SEEK_END);
 	char *plan = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, plan_fd, 0);
@@ -184,27 +208,18 @@ __attribute__((constructor)) static void supervise(void) {
 	pid_t child = plan == MAP_FAILED ? -1 : fork_into(plan);
 	if (child == 0) follow(plan);
 	if (child < 0) {
-		dprintf(status_fd, "broken %d start a process\n", errno);
+		note("broken %d start a process\n", errno);
 		_exit(1);
 	}
 	munmap(plan, size);
-	dprintf(status_fd, "child %d\n", child);
 	for (int fd = 0; fd < plan_fd; fd++) close(fd);
-	close(ready_fd);
 
 	int status;
 	struct timeval now;
 	while (waitpid(-1, &status, __WALL) != child) continue;
 	gettimeofday(&now, NULL);
-	dprintf(status_fd, "exit %d %lld\n", status, micros(now));
+	note("exit %d %lld\n", status, micros(now));
 	sweep(child);
-
-	struct rusage used;
-	getrusage(RUSAGE_CHILDREN, &used);
-	long long bytes_read = 0, bytes_written = 0; // the kernel has added the children's to ours
-	FILE *io = fopen("/proc/self/io", "r");
-	if (io && fscanf(io, "rchar: %lld wchar: %lld", &bytes_read, &bytes_written) + fclose(io) == 2)
-		dprintf(status_fd, "moved %lld %lld %ld\n", bytes_read, bytes_written, used.ru_majflt);
-	dprintf(status_fd, "used %lld %lld %ld\n", micros(used.ru_utime), micros(used.ru_stime), used.ru_maxrss);
+	account();
 	_exit(0);
 }

@@ -1,6 +1,6 @@
 // Package supervisor starts a process under a small parent that outlives the caller.
 //
-// The parent is this same binary, taken over by the constructor in supervisor.c.
+// The parent is this same binary, but only the C of it: see nursery.c and supervisor.c.
 // It keeps the caller's rights and stays outside the process's cgroup, so the
 // process can neither kill it nor forge its result. It is a subreaper: when the
 // process ends, it kills all that is left below it, and only then exits.
@@ -11,23 +11,20 @@
 // passed in memory and never rests on a disk.
 package supervisor
 
-// #cgo CFLAGS: -std=gnu11 -Wall
-import "C"
-
 import (
-	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"sitebox/internal/api"
 	"sitebox/node/proc"
 )
 
@@ -51,24 +48,14 @@ func Start(plan Plan, statusPath string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	pid, err := spawn(plan.Files, planFile, claim, plan.Outside)
+	p, err := spawn(&plan, planFile, claim)
+	if errors.Is(err, errNoAnswer) {
+		p, err = spawn(&plan, planFile, claim)
+	}
 	if err != nil {
 		claim.Close()
-		return nil, fmt.Errorf("start a supervisor: %w", err)
 	}
-	s, err := readStatus(claim)
-	if err == nil && s.supervisor == 0 { // it could not write its first line, and has exited with the reason, or was killed
-		claim.Close()
-		return nil, &fs.PathError{Op: "write", Path: claim.Name(), Err: syscall.Errno(cmp.Or(api.ExitOf(reap(pid)).Code, int(unix.EINTR)))}
-	}
-	p := &Process{child: s.child, status: claim, done: make(chan struct{})}
-	p.supervisor, _ = proc.Identify(pid)
-	go func() {
-		p.supervisor.Wait(context.Background())
-		reap(pid)
-		p.finish()
-	}()
-	return p, nil
+	return p, err
 }
 
 // Adopt takes over from the caller that gave statusPath to Start. The error
@@ -79,13 +66,13 @@ func Adopt(statusPath string) (*Process, error) {
 		return nil, err
 	}
 	held := func() bool { return unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil }
-	p := &Process{status: file, done: make(chan struct{})}
+	p := &Process{status: file, done: make(chan struct{}), alive: func() bool { return false }}
 	for ; held(); time.Sleep(time.Millisecond) {
 		// The lock is asked again because only a holder's number cannot have gone to another process.
 		if s, err := readStatus(file); err != nil {
 			return nil, errors.Join(err, file.Close())
 		} else if id, alive := proc.Identify(s.supervisor); s.child != 0 && (!alive || held()) {
-			p.supervisor, p.child = id, s.child
+			p.supervisor, p.child, p.alive = id.PID, s.child, id.Alive
 			go func() {
 				id.Wait(context.Background())
 				p.finish()
@@ -120,70 +107,81 @@ func claim(path string) (*os.File, error) {
 	if path == "" {
 		return MemoryFile(nil)
 	}
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL|unix.O_APPEND|unix.O_CLOEXEC, 0o600)
 	if err != nil {
-		return nil, err
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	if err := unix.Flock(int(file.Fd()), unix.LOCK_EX); err != nil {
+	file := os.NewFile(uintptr(fd), path)
+	if err := unix.Flock(fd, unix.LOCK_EX); err != nil {
 		return nil, errors.Join(os.NewSyscallError("flock", err), file.Close())
 	}
 	return file, nil
 }
 
-// spawn starts a supervisor, and waits until both it and its child have closed a pipe.
-func spawn(files []*os.File, plan, status *os.File, outside string) (pid int, err error) {
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+// errNoAnswer means that nothing was started: the nursery was killed with the request in hand.
+var errNoAnswer = fmt.Errorf("start a supervisor: %w", unix.EINTR)
+
+// spawn has a supervisor forked. That is the caller's child, and holds a pipe on which it says how the start went.
+func spawn(plan *Plan, text, status *os.File) (*Process, error) {
+	pipe, err := order(plan, text, status)
 	if err != nil {
-		return 0, err
+		return nil, fmt.Errorf("start a supervisor: %w", err)
 	}
-	defer null.Close()
-	ready, notReady, err := os.Pipe()
-	if err != nil {
-		return 0, err
+	var told [8]byte
+	_, _ = io.ReadFull(pipe, told[:]) // if it ends first, the status file says why
+	cause, pid := syscall.Errno(binary.NativeEndian.Uint32(told[:])), int(binary.NativeEndian.Uint32(told[4:]))
+	s, _ := readStatus(status)
+	if cause == 0 && s.supervisor != 0 {
+		p := &Process{supervisor: s.supervisor, child: s.child, status: status, done: make(chan struct{})}
+		p.alive = func() bool { return !p.Gone() }
+		go func() {
+			defer pipe.Close()
+			_, _ = pipe.Read(told[:])
+			reap(p.supervisor)
+			p.finish()
+		}()
+		return p, nil
 	}
-	defer ready.Close()
-	fds := make([]uintptr, max(3, len(files)))
-	for i := range fds {
-		fds[i] = null.Fd()
-		if i < len(files) && files[i] != nil {
-			fds[i] = files[i].Fd()
-		}
+	pipe.Close()
+	switch {
+	case cause == 0:
+		return nil, errNoAnswer
+	case pid == 0:
+		return nil, fmt.Errorf("start a supervisor: %w", cause)
 	}
-	pid, err = forkInto(outside, &syscall.ProcAttr{
-		Dir:   "/",
-		Env:   []string{fmt.Sprint("_SITEBOX_SUPERVISE=", len(fds))},
-		Files: append(fds, plan.Fd(), status.Fd(), notReady.Fd()),
-		Sys:   &syscall.SysProcAttr{Setsid: true},
-	})
-	notReady.Close()
-	_, _ = io.Copy(io.Discard, ready)
-	return pid, err
+	reap(pid)
+	return nil, &fs.PathError{Op: "write", Path: status.Name(), Err: cause}
 }
 
-// forkInto runs the binary as a supervisor in a cgroup, or in the caller's if that is empty.
-func forkInto(cgroupDir string, attr *syscall.ProcAttr) (pid int, err error) {
-	argv := []string{"sitebox-supervisor"}
-	if cgroupDir == "" {
-		return syscall.ForkExec(Self, argv, attr)
+// order sends the nursery a supervisor's descriptors, and returns the other end of its pipe.
+func order(plan *Plan, text, status *os.File) (*os.File, error) {
+	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: os.DevNull, Err: err}
 	}
-	if attr.Sys.CgroupFD, err = unix.Open(cgroupDir, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
-		defer unix.Close(attr.Sys.CgroupFD)
-		attr.Sys.UseCgroupFD = true
-		if pid, err = syscall.ForkExec(Self, argv, attr); err == nil {
-			return pid, nil
+	defer unix.Close(null)
+	files := slices.Repeat([]int{null}, max(3, len(plan.Files)))
+	for i, file := range plan.Files {
+		if file != nil {
+			files[i] = int(file.Fd())
 		}
 	}
-	attr.Sys.UseCgroupFD = false // Linux before 5.7
-	if pid, err = syscall.ForkExec(Self, argv, attr); err == nil {
-		_ = os.WriteFile(cgroupDir+"/cgroup.procs", fmt.Append(nil, pid), 0) // it can do its work from the caller's too
+	var pipe [2]int
+	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
+		return nil, os.NewSyscallError("pipe", err)
 	}
-	return pid, err
+	defer unix.Close(pipe[1])
+	if err := request(plan.Outside, append(files, int(text.Fd()), int(status.Fd()), pipe[1])); err != nil {
+		unix.Close(pipe[0])
+		return nil, err
+	}
+	return os.NewFile(uintptr(pipe[0]), "pipe"), nil
 }
 
-func reap(pid int) (status syscall.WaitStatus) {
+func reap(pid int) {
 	for {
-		if _, err := syscall.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
-			return status
+		if _, err := syscall.Wait4(pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
+			return
 		}
 	}
 }

@@ -121,10 +121,27 @@ func TestTerminateReachesChildrenBeingForked(t *testing.T) {
 func TestAKilledSupervisorIsALoss(t *testing.T) {
 	p, out := start(shell("echo up; sleep 600"))
 	must(out.ReadString('\n'))
-	proc.Signal([]int{p.supervisor.PID}, syscall.SIGKILL)
+	proc.Signal([]int{p.supervisor}, syscall.SIGKILL)
 	p.KillStrays()
 	if must(io.ReadAll(out)); !p.Wait().Lost {
 		t.Errorf("got %+v", p.Wait())
+	}
+}
+
+func TestAKilledNurseryCostsNothing(t *testing.T) {
+	in, release, _ := os.Pipe()
+	defer in.Close()
+	plan := shell("read line; exit 7")
+	plan.Files = []*os.File{in}
+	earlier := must(Start(plan, ""))
+	for range 20 { // whether or not it has gone by the time that it is asked
+		proc.Signal([]int{nurseries.in[""].pid}, syscall.SIGKILL)
+		if got := must(Start(shell("exit 3"), "")).Wait(); got.Exit.Code != 3 {
+			t.Fatalf("got %+v", got)
+		}
+	}
+	if release.Close(); earlier.Wait().Exit.Code != 7 {
+		t.Errorf("a process from before has %+v", earlier.Wait())
 	}
 }
 

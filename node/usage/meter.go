@@ -35,11 +35,9 @@ type Meter struct {
 // Processes that share pages each count them, so their sum is cut down to limit, if that is not zero.
 func (m *Meter) Read(p *supervisor.Process, limit int64) {
 	m.Resident, m.PIDs = 0, nil
-	select {
-	case <-p.Done():
+	if p.Gone() {
 		m.raise(p.Wait().Usage)
 		return
-	default:
 	}
 	var now api.Usage
 	var virtual int64

@@ -22,14 +22,18 @@ type Blobs struct {
 	mu sync.Mutex
 	// held has nil for a blob in a file, and the bytes of one that the disk had no room for.
 	held map[state.Hash][]byte
+	// recent has the last few small ones that were asked for, since each task of an array needs the same.
+	recent map[state.Hash][]byte
 }
+
+const mostRecent, largestRecent = 16, 64 << 10
 
 // OpenBlobs empties or creates dir.
 func OpenBlobs(dir string) (*Blobs, error) {
 	if err := os.RemoveAll(dir); err != nil {
 		return nil, err
 	}
-	return &Blobs{dir: dir, held: map[state.Hash][]byte{}}, os.Mkdir(dir, 0o700)
+	return &Blobs{dir: dir, held: map[state.Hash][]byte{}, recent: map[state.Hash][]byte{}}, os.Mkdir(dir, 0o700)
 }
 
 func (b *Blobs) path(hash state.Hash) string {
@@ -50,8 +54,28 @@ func (b *Blobs) Put(blob []byte) {
 	b.held[hash] = blob
 }
 
-// Get returns a blob. One whose file has gone, or changed, is damage.
-func (b *Blobs) Get(hash state.Hash) ([]byte, error) {
+// Get returns a blob, which may not be written to.
+func (b *Blobs) Get(hash state.Hash) (blob []byte, err error) {
+	b.mu.Lock()
+	blob = b.recent[hash]
+	b.mu.Unlock()
+	if blob != nil {
+		return blob, nil
+	}
+	blob, err = b.Read(hash)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.recent) == mostRecent {
+		clear(b.recent)
+	}
+	if _, held := b.held[hash]; held && err == nil && len(blob) <= largestRecent {
+		b.recent[hash] = blob
+	}
+	return blob, err
+}
+
+// Read is Get from the disk. A blob whose file has gone, or changed, is damage.
+func (b *Blobs) Read(hash state.Hash) ([]byte, error) {
 	b.mu.Lock()
 	blob, known := b.held[hash]
 	b.mu.Unlock()
@@ -82,6 +106,7 @@ func (b *Blobs) Surplus(needed map[state.Hash]bool) bool {
 func (b *Blobs) Keep(needed map[state.Hash]bool) (err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	clear(b.recent)
 	maps.DeleteFunc(b.held, func(hash state.Hash, _ []byte) bool {
 		if needed[hash] {
 			return false

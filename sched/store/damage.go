@@ -10,7 +10,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/mattn/go-sqlite3"
@@ -81,9 +80,7 @@ func inspect(ctx context.Context, path string, read func(*sql.DB) error) error {
 // been cut short for one that a crash interrupted, and silently goes back to an earlier state;
 // the mark shows that those writes had been confirmed. It may lag, so it is never synced.
 type mark struct {
-	file *os.File
-
-	mu     sync.Mutex
+	file   *os.File
 	writes uint64
 }
 
@@ -104,8 +101,6 @@ func openMark(path string, writes uint64) (*mark, error) {
 
 // advance has the log store the next count, and then notes it.
 func (m *mark) advance(store func(writes uint64) error) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
 	if err := store(m.writes + 1); err != nil {
 		return err
 	}

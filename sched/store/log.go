@@ -6,8 +6,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
+	"sync"
 
 	"github.com/hashicorp/raft"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -21,10 +24,15 @@ const (
 
 // Log is Raft's log and stable store. A write has reached the disk when it returns.
 type Log struct {
-	db            *sql.DB
-	path          string
-	insert, count *sql.Stmt
-	mark          *mark
+	db   *sql.DB
+	path string
+	// wal is SQLite's write-ahead log. SQLite would sync its times too, which takes a second trip to the disk.
+	wal  *os.File
+	mark *mark
+
+	// mu is held through each use of the one connection, so that none comes amid a transaction.
+	mu                                   sync.Mutex
+	begin, insert, set, commit, rollback *sql.Stmt
 }
 
 // OpenLog opens or creates the file at path. It fails if the file has lost writes that it had confirmed.
@@ -37,56 +45,85 @@ func OpenLog(path string) (*Log, error) {
 	db.SetMaxOpenConns(1)
 	l := &Log{db: db, path: path}
 	if err := l.prepare(); err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close(), l.wal.Close())
 	}
 	return l, nil
 }
 
 func (l *Log) prepare() (err error) {
-	if l.insert, err = l.db.Prepare("INSERT OR REPLACE INTO log VALUES (?, ?, ?, ?, ?)"); err != nil {
-		return err
+	for statement, text := range map[**sql.Stmt]string{
+		&l.begin: "BEGIN IMMEDIATE", &l.commit: "COMMIT", &l.rollback: "ROLLBACK",
+		&l.insert: "INSERT OR REPLACE INTO log VALUES (?, ?, ?, ?, ?)", &l.set: "INSERT OR REPLACE INTO stable VALUES (?, coalesce(?, x''))",
+	} {
+		if *statement, err = l.db.Prepare(text); err != nil {
+			return err
+		}
 	}
-	if l.count, err = l.db.Prepare("INSERT OR REPLACE INTO stable VALUES (?, ?)"); err != nil {
+	// A short write-ahead log is soon written over in place, and then its length need not be synced either.
+	if _, err := l.db.Exec("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 256"); err != nil {
 		return err
 	}
 	writes, err := l.GetUint64([]byte(writesKey))
-	if err == nil {
-		l.mark, err = openMark(l.path+".mark", writes)
+	if err != nil {
+		return err
 	}
+	if l.wal, err = os.OpenFile(l.path+"-wal", os.O_WRONLY, 0); err != nil {
+		return err
+	}
+	l.mark, err = openMark(l.path+".mark", writes)
 	return err
 }
 
 // Close closes the file.
-func (l *Log) Close() error { return errors.Join(l.db.Close(), l.mark.file.Close()) }
+func (l *Log) Close() error { return errors.Join(l.db.Close(), l.wal.Close(), l.mark.file.Close()) }
 
 // write is a transaction that counts itself, in the file and then in the mark.
-func (l *Log) write(work func(*sql.Tx) error) error {
+func (l *Log) write(work func() error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	return l.mark.advance(func(writes uint64) error {
-		return transact(l.db, func(tx *sql.Tx) error {
-			if err := work(tx); err != nil {
-				return err
-			}
-			_, err := tx.Stmt(l.count).Exec([]byte(writesKey), binary.BigEndian.AppendUint64(nil, writes))
+		_, err := l.begin.Exec()
+		if err != nil {
 			return err
-		})
+		}
+		if err = work(); err == nil {
+			_, err = l.set.Exec([]byte(writesKey), binary.BigEndian.AppendUint64(nil, writes))
+		}
+		if err == nil {
+			_, err = l.commit.Exec()
+		}
+		if err != nil {
+			_, _ = l.rollback.Exec() // the first error is the cause
+			return err
+		}
+		return os.NewSyscallError("sync "+l.wal.Name(), unix.Fdatasync(int(l.wal.Fd())))
 	})
+}
+
+// read is a query for one row.
+func (l *Log) read(query string, args ...any) (scan func(...any) error) {
+	return func(into ...any) error {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return l.db.QueryRow(query, args...).Scan(into...)
+	}
 }
 
 // FirstIndex implements raft.LogStore.
 func (l *Log) FirstIndex() (index uint64, err error) {
-	err = l.db.QueryRow("SELECT coalesce(min(idx), 0) FROM log").Scan(&index)
+	err = l.read("SELECT coalesce(min(idx), 0) FROM log")(&index)
 	return index, err
 }
 
 // LastIndex implements raft.LogStore.
 func (l *Log) LastIndex() (index uint64, err error) {
-	err = l.db.QueryRow("SELECT coalesce(max(idx), 0) FROM log").Scan(&index)
+	err = l.read("SELECT coalesce(max(idx), 0) FROM log")(&index)
 	return index, err
 }
 
 // GetLog implements raft.LogStore.
 func (l *Log) GetLog(index uint64, entry *raft.Log) error {
-	err := scanEntry(l.db.QueryRow(selectEntries+"WHERE idx = ?", index).Scan, entry)
+	err := scanEntry(l.read(selectEntries+"WHERE idx = ?", index), entry)
 	if errors.Is(err, sql.ErrNoRows) {
 		return raft.ErrLogNotFound
 	}
@@ -140,10 +177,9 @@ func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{e
 
 // StoreLogs implements raft.LogStore.
 func (l *Log) StoreLogs(entries []*raft.Log) error {
-	return l.write(func(tx *sql.Tx) error {
-		insert := tx.Stmt(l.insert)
+	return l.write(func() error {
 		for _, e := range entries {
-			if _, err := insert.Exec(e.Index, e.Term, e.Type, e.Data, entrySum(e)); err != nil {
+			if _, err := l.insert.Exec(e.Index, e.Term, e.Type, e.Data, entrySum(e)); err != nil {
 				return err
 			}
 		}
@@ -153,24 +189,30 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 
 // DeleteRange implements raft.LogStore. It leaves no trace of the entries in the write-ahead log either.
 func (l *Log) DeleteRange(first, last uint64) error {
-	if _, err := l.db.Exec("DELETE FROM log WHERE idx BETWEEN ? AND ?", first, last); err != nil {
+	err := l.write(func() error {
+		_, err := l.db.Exec("DELETE FROM log WHERE idx BETWEEN ? AND ?", first, last)
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	_, err := l.db.Exec("PRAGMA wal_checkpoint(TRUNCATE)")
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, err = l.db.Exec("PRAGMA wal_checkpoint(TRUNCATE)")
 	return err
 }
 
 // Set implements raft.StableStore.
 func (l *Log) Set(key, value []byte) error {
-	return l.write(func(tx *sql.Tx) error {
-		_, err := tx.Exec("INSERT OR REPLACE INTO stable VALUES (?, coalesce(?, x''))", key, value)
+	return l.write(func() error {
+		_, err := l.set.Exec(key, value)
 		return err
 	})
 }
 
 // Get implements raft.StableStore. A missing key has an empty value.
 func (l *Log) Get(key []byte) (value []byte, err error) {
-	err = l.db.QueryRow("SELECT value FROM stable WHERE key = ?", key).Scan(&value)
+	err = l.read("SELECT value FROM stable WHERE key = ?", key)(&value)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}

@@ -21,6 +21,28 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func TestEveryWriteToTheLogIsSynced(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "log.db")
+	log := must(OpenLog(path))
+	defer log.Close()
+	writes := []func() error{
+		func() error { return log.StoreLog(&raft.Log{Index: 1}) },
+		func() error { return log.DeleteRange(1, 1) },
+		func() error { return log.SetUint64([]byte("term"), 1) },
+	}
+	for _, write := range writes {
+		if err := errors.Join(write(), log.Verify(t.Context(), 1, nil)); err != nil || !os.SameFile(must(log.wal.Stat()), must(os.Stat(path+"-wal"))) {
+			t.Errorf("the file that is synced is no longer SQLite's: %v", err)
+		}
+	}
+	log.wal.Close()
+	for i, write := range writes {
+		if write() == nil {
+			t.Errorf("write %d succeeds with no sync", i)
+		}
+	}
+}
+
 func TestLogKeepsWhatItIsGivenAndErasesWhatIsDeleted(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "odd name?#.db")
@@ -34,10 +56,6 @@ func TestLogKeepsWhatItIsGivenAndErasesWhatIsDeleted(t *testing.T) {
 	var got raft.Log
 	if err := log.GetLog(1, &got); err != nil || string(got.Data) != "TOKEN=hunter2" || must(log.GetUint64([]byte("term"))) != 3 {
 		t.Errorf("after reopening: %+v, %v", got, err)
-	}
-	var synchronous int
-	if err := log.db.QueryRow("PRAGMA synchronous").Scan(&synchronous); err != nil || synchronous != 2 {
-		t.Errorf("synchronous = %d, %v; want FULL", synchronous, err)
 	}
 	if err := log.DeleteRange(1, 1); err != nil {
 		t.Fatal(err)

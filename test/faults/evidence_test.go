@@ -113,11 +113,13 @@ func commandLine(pid any) string {
 	return strings.TrimSpace(strings.ReplaceAll(string(line), "\x00", " "))
 }
 
-// isTheAgents reports whether a process is the agent, the deputy that looks at directories for it, or that one's supervisor.
+// isTheAgents reports whether a process is the agent, its nursery, the deputy that looks at directories for it, or that one's supervisor.
 func isTheAgents(pid int) bool {
 	child, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid))
+	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
 	const deputy = "sitebox _deputy " + lab.Dir
-	return strings.HasSuffix(commandLine(pid), "sitebox agent") || commandLine(pid) == deputy || commandLine(strings.TrimSpace(string(child))) == deputy
+	return string(name) == "nursery\n" && commandLine(pid) == "sitebox-supervisor" ||
+		strings.HasSuffix(commandLine(pid), "sitebox agent") || commandLine(pid) == deputy || commandLine(strings.TrimSpace(string(child))) == deputy
 }
 
 func (c *cluster) readMarks() (marks []mark) {

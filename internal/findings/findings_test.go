@@ -61,6 +61,9 @@ func TestWhatIsBlamed(t *testing.T) {
 		"a process that will not die": {changes{func(o *api.Overview) {
 			o.Checkups["b"].Readings.Condition.Closures = []api.Closure{{Kind: api.Unkillable, Reason: "unkillable process of job 7"}}
 		}}, "fault nodes [b]"},
+		"a node that is starting": {changes{func(o *api.Overview) {
+			o.Checkups["b"].Readings.Condition.Closures = []api.Closure{{Kind: api.Unhealthy, Reason: api.Unchecked}}
+		}}, "note nodes [b]"},
 		"an election": {changes{func(o *api.Overview) { o.Site.Nodes[1].Responding = false }}, ""},
 		"the asker's own clock": {
 			changes{func(o *api.Overview) { o.Checkups["b"].Skew, o.Checkups["c"].Skew = time.Hour, time.Hour }}, "fault clocks [a]",

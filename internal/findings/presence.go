@@ -174,6 +174,10 @@ func (e *examination) faults() {
 			}
 			return ""
 		}, func(reason string, nodes []string) {
+			if reason == api.Unchecked {
+				e.add(Nodes, Note, nodes, subject(nodes, "takes", "take")+" no jobs yet: the health check is running.", "Wait for it to end.")
+				return
+			}
 			e.add(Nodes, Fault, nodes, subject(nodes, "takes", "take")+" no jobs: "+reason, closure.cure)
 		})
 	}

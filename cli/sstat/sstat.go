@@ -32,7 +32,7 @@ type options struct {
 	style   table.Style
 	sizes   usage.Sizes
 
-	allSteps, listFields bool
+	allSteps, listFields, pids bool
 }
 
 // Main runs the command, and returns its exit status.
@@ -54,9 +54,9 @@ func (o *options) manual() *console.Manual {
 					o.formats = append(o.formats, list)
 					return nil
 				}),
+				getopt.New("-i --pidformat", "list each step's processes on each node, in the fields JobID, Nodelist and Pids", getopt.Flag(&o.pids)),
 				getopt.New("-e --helpformat", "list the fields", getopt.Flag(&o.listFields)),
 				getopt.Ignore("-v --verbose", "there is no more to tell"),
-				getopt.Refuse("-i --pidformat", "run `srun --overlap --jobid=JOB ps x` to see a job's processes"),
 			}, o.sizes.Options(), o.style.Options(), o.c.Common()),
 		},
 	}
@@ -91,42 +91,50 @@ func Run(c *console.Console, args []string) error {
 	if len(o.targets) == 0 {
 		return errors.New("You didn't give me any jobs to stat.")
 	}
-	report, err := o.fields().ParseReport(cmp.Or(strings.Join(o.formats, ","), usualFormat))
-	if err != nil {
-		return err
-	}
 	list, err := console.Call(c, api.Jobs, api.JobQuery{Filter: api.Filter{Jobs: o.targets.Refs()}, Steps: true})
 	if err != nil && !wire.Is(err, wire.NotFound) {
 		return err
 	}
-	rows, err := o.measure(view.Jobs(list))
-	report.Print(c.Out, rows, o.style)
+	if o.pids {
+		return o.listProcesses(view.Jobs(list))
+	}
+	return o.measure(view.Jobs(list))
+}
+
+// measure prints the steps with their usage.
+func (o *options) measure(jobs []view.Job) error {
+	report, err := o.fields().ParseReport(cmp.Or(strings.Join(o.formats, ","), usualFormat))
+	if err != nil {
+		return err
+	}
+	var rows []view.Step
+	measured := map[api.JobID]error{}
+	for _, s := range o.steps(jobs) {
+		if _, done := measured[s.Job.ID]; !done {
+			measured[s.Job.ID] = usage.Measure(o.c, s.Job.Job)
+		}
+		if err = cmp.Or(err, measured[s.Job.ID]); !wire.Is(measured[s.Job.ID], wire.Denied) {
+			rows = append(rows, s)
+		}
+	}
+	report.Print(o.c.Out, rows, o.style)
 	return err
 }
 
-// measure returns the steps that were asked for, with their usage. As in Slurm, one that is not running is no failure.
-func (o *options) measure(jobs []view.Job) (rows []view.Step, err error) {
-	measured := map[api.JobID]error{}
+// steps returns those that were asked for. As in Slurm, one that is not running is no failure.
+func (o *options) steps(jobs []view.Job) (steps []view.Step) {
 	for _, t := range o.targets {
-		var steps []view.Step
+		before := len(steps)
 		for _, j := range jobs {
 			if t.Matches(j.Job) {
 				steps = append(steps, o.choose(j, t)...)
 			}
 		}
-		if len(steps) == 0 {
+		if len(steps) == before {
 			o.complain(t, jobs)
 		}
-		for _, s := range steps {
-			if _, done := measured[s.Job.ID]; !done {
-				measured[s.Job.ID] = usage.Measure(o.c, s.Job.Job)
-			}
-			if err = cmp.Or(err, measured[s.Job.ID]); !wire.Is(measured[s.Job.ID], wire.Denied) {
-				rows = append(rows, s)
-			}
-		}
 	}
-	return rows, err
+	return steps
 }
 
 func (o *options) choose(j view.Job, t view.Target) []view.Step {

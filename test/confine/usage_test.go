@@ -58,6 +58,17 @@ Memory Utilized: (18|19|2\d)\d\.\d\d MB\nMemory Efficiency: 1\d\.\d\d% of 1.46 G
 		}
 	})
 
+	t.Run("the processes of steps", func(t *testing.T) {
+		sh.T = t
+		sh.Write("own", `sleep 600 & echo $SLURM_JOB_ID.0 $SLURMD_NODENAME $(printf '%s\n' $$ $! | sort -n | paste -sd,); wait`)
+		id := sh.Submit("-N2 -o pids --wrap 'srun bash own'")
+		defer sh.Run("scancel " + id)
+		sh.Await("grep -c , pids", "2")
+		sh.Expect("sstat -ni -P "+id+" | tr '|' ' '", sh.Run("sort pids"))
+		sh.Expect("ps -o comm= -p $(sstat -ni -P -o Pids "+id+".batch) | grep -c srun", "1")
+		sh.As("user1").Refuse("sstat -i "+id, "Access/permission denied")
+	})
+
 	t.Run("a task is all of its processes", func(t *testing.T) {
 		sh.T = t
 		id := sh.Submit(`-o both --wrap 'burn mem=50 until=end & burn mem=50 until=end; wait'`)

@@ -70,6 +70,18 @@ func TestCPUs(t *testing.T) {
 	}
 }
 
+func TestTasksAreToldOfTheirBinding(t *testing.T) {
+	for bind, want := range map[string]string{
+		"": "", "none": "VERBOSE=quiet TYPE=none LIST=", "v,cores": "VERBOSE=verbose TYPE=mask_cpu: LIST=0x11,0x44",
+	} {
+		b, _ := ParseCPUs(bind)
+		told := strings.Join(b.Variables(machine(), []ranges.Set{span(0, 2), span(4, 2)}), " ")
+		if got := strings.ReplaceAll(told, "SLURM_CPU_BIND_", ""); got != want {
+			t.Errorf("%q: got %s, want %s", bind, got, want)
+		}
+	}
+}
+
 func TestOtherOptionsImplyABinding(t *testing.T) {
 	type need = api.Need
 	for _, c := range []struct {

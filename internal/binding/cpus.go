@@ -72,6 +72,24 @@ func (b CPUs) Assign(s Step) ([]ranges.Set, error) {
 	return assigned, nil
 }
 
+// Variables tells the tasks of a node what they were assigned, if a Kind was chosen.
+func (b CPUs) Variables(h api.Hardware, assigned []ranges.Set) []string {
+	if b.Kind == "" {
+		return nil
+	}
+	kind, verbosity, masks := "none", "quiet", []string{}
+	if b.Verbose {
+		verbosity = "verbose"
+	}
+	if b.Kind != "none" {
+		kind = "mask_cpu:"
+		for _, cpus := range assigned {
+			masks = append(masks, Mask(Kernel(h, cpus)))
+		}
+	}
+	return []string{"SLURM_CPU_BIND_VERBOSE=" + verbosity, "SLURM_CPU_BIND_TYPE=" + kind, "SLURM_CPU_BIND_LIST=" + strings.Join(masks, ",")}
+}
+
 // usualKind binds tasks whose CPUs come to just as many as the step has threads, cores or whole sockets, and no others.
 func (s Step) usualKind() string {
 	wanted := s.Tasks * max(1, s.CPUsPerTask)

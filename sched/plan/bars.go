@@ -20,9 +20,9 @@ func (s *Site) barsOf(job *api.Job) map[string]Bar {
 }
 
 // barOn returns the bar on the first of some seats that has one.
-func (o *option) barOn(site *Site, seats []seat) Bar {
+func (g *ground) barOn(site *Site, seats []seat) Bar {
 	for _, s := range seats {
-		if bar, ok := o.bars[site.Nodes[s.node].Name]; ok {
+		if bar, ok := g.bars[site.Nodes[s.node].Name]; ok {
 			return bar
 		}
 	}
@@ -31,8 +31,8 @@ func (o *option) barOn(site *Site, seats []seat) Bar {
 
 // Barred reports whether only barred nodes could ever run a job that has passed [Check], and returns the bar on one.
 func Barred(site *Site, job *api.Job, d *Demand) (bar Bar, barred bool) {
-	o := option{bars: site.barsOf(job)}
-	if len(o.bars) == 0 {
+	g := ground{bars: site.barsOf(job)}
+	if len(g.bars) == 0 {
 		return Bar{}, false
 	}
 	for _, name := range job.Spec.Partitions {
@@ -41,11 +41,11 @@ func Barred(site *Site, job *api.Job, d *Demand) (bar Bar, barred bool) {
 			continue
 		}
 		for _, nodes := range d.candidates(site, part) {
-			if d.possible(site, keep(nodes, func(n int) bool { return o.bars[site.Nodes[n].Name] == Bar{} }), atBest) {
+			if d.possible(site, keep(nodes, func(n int) bool { return g.bars[site.Nodes[n].Name] == Bar{} }), atBest) {
 				return Bar{}, false
 			}
 			if !barred {
-				bar = o.barOn(site, d.fit(site, nodes, d.idle(site, atBest)))
+				bar = g.barOn(site, d.fit(site, nodes, d.idle(site, atBest)))
 				barred = bar != Bar{}
 			}
 		}

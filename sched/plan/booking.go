@@ -15,11 +15,15 @@ func (p *pass) block(t *turn, options []option, wait *Wait) {
 	} else if !p.contest(options) {
 		wait.Reason = Priority
 	}
-	if p.booked < bookings || wait.Reason == Resources || t.overdue != 0 {
+	if p.mayBook() || wait.Reason == Resources || t.overdue != 0 {
 		if ask := p.book(t, options, p.now, wait); wait.Reason != Priority {
 			p.promise(t, ask, wait)
 		}
 	}
+}
+
+func (p *pass) mayBook() bool {
+	return p.booked < fullBookings || p.booked < bookings && (!p.calendar.full() || p.queue.Classes <= fewClasses)
 }
 
 // contest marks a job's nodes as waited for, and reports whether it is the first to wait for all of them.
@@ -28,9 +32,13 @@ func (p *pass) contest(options []option) (first bool) {
 		return slices.ContainsFunc(o.nodes, func(n int) bool { return p.contested[n] })
 	})
 	for _, o := range options {
+		if o.allContested {
+			continue
+		}
 		for _, n := range o.nodes {
 			p.contested[n] = true
 		}
+		o.allContested = len(o.nodes) == len(o.open)
 	}
 	return first
 }
@@ -38,7 +46,7 @@ func (p *pass) contest(options []option) (first bool) {
 // keepPlace books room for a job that is over a limit only until some that have passed it end.
 // Otherwise a job that backfills would cost the head its booking, by using up a limit that they share.
 func (p *pass) keepPlace(t *turn, wait *Wait) {
-	if t.jobs[0].Overtaken == 0 || p.booked >= bookings {
+	if t.jobs[0].Overtaken == 0 || !p.mayBook() {
 		return
 	}
 	if from := p.judge.Regains(t.refused); from != 0 {

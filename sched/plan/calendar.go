@@ -24,49 +24,48 @@ type calendar struct {
 	sorted int
 	// idleCPUs counts those free now on the nodes that are up.
 	idleCPUs int
-	// likely is used again by each search, which so allocates nothing for each node.
+	// likely has the nodes that the last search looked at. The next uses it again, and so allocates nothing for each node.
 	likely []int
 	// ready remembers the answers of readyTimes.
 	ready map[minimum][]api.Time
+	spare *spare
 }
 
 func newCalendar(site *Site, now api.Time) *calendar {
-	c := &calendar{site: site, now: now, nodes: make([]diary, len(site.Nodes)), licenses: map[string]*diary{}}
-	index := make(map[string]int, len(site.Nodes))
-	usual := divideUp(len(site.Running), max(1, len(site.Nodes))) + 1
-	entries := make([]entry, usual*len(site.Nodes))
+	c := &calendar{site: site, now: now, licenses: map[string]*diary{}, spare: newSpare()}
+	c.nodes = c.spare.diaries.take(len(site.Nodes))
+	soon := now.Add(time.Second)
 	for i := range site.Nodes {
-		n := &site.Nodes[i]
-		c.nodes[i], index[n.Name] = n.newDiary(asItIs), i
-		c.nodes[i].entries = entries[i*usual : i*usual : (i+1)*usual]
-		if n.Up {
-			c.idleCPUs += c.nodes[i].whole.cpus
+		n, d := &site.Nodes[i], &c.nodes[i]
+		*d = n.newDiary(asItIs)
+		if d.begin(site.Held.nodes[n.Node], soon); n.Up {
+			c.idleCPUs += max(0, d.freeNow.cpus)
 		}
 	}
 	for name, count := range site.Licenses {
 		c.licenses[name] = &diary{whole: amount{cpus: count}, freeNow: amount{cpus: count}}
+		c.licenses[name].begin(site.Held.licenses[name], soon)
 	}
-	c.ends = make([]api.Time, 0, len(site.Running)+bookings)
-	for _, h := range site.Running {
-		e := entry{until: max(h.Until, now.Add(time.Second)), need: &h.Job.Spec.Need, job: h.Job} // an overdue job is about to go
-		for i := range h.Shares {
-			if node, ok := index[h.Shares[i].Node]; ok {
-				c.hold(node, &h.Shares[i], e)
-			}
-		}
-		c.holdLicenses(h.Licenses, e)
+	c.ends = c.spare.times.take(len(site.Held.ends) + 4*bookings)[:0]
+	for _, end := range site.Held.ends {
+		c.ends = append(c.ends, max(end, soon))
 	}
-	c.stake(index)
+	c.ends = slices.Compact(c.ends)
+	c.sorted = len(c.ends)
+	c.stake()
 	return c
 }
 
-// hold enters a share, with the time and the job that e has.
-func (c *calendar) hold(node int, share *api.Share, e entry) {
+// of returns the entry for a share, with the time and the job that e has.
+func (e entry) of(share *api.Share) entry {
 	e.amount = amount{share.CPUs.Len(), share.Memory, e.need.TmpDisk, maskOf(share.GPUs)}
 	e.cores, e.slice = share.CPUs, share.GPUMemory
-	d := &c.nodes[node]
-	if d.node.Up {
-		c.idleCPUs -= min(e.cpus, max(0, d.freeNow.cpus))
+	return e
+}
+
+func (c *calendar) enter(d *diary, e entry) {
+	if count := len(d.entries); count == cap(d.entries) {
+		d.entries = append(c.spare.entries.take(2*count + 2)[:0], d.entries...)
 	}
 	d.add(e, c.now)
 }
@@ -75,7 +74,7 @@ func (c *calendar) holdLicenses(counts map[string]int, e entry) {
 	for name, count := range counts {
 		if d := c.licenses[name]; d != nil {
 			e.amount = amount{cpus: count}
-			d.add(e, c.now)
+			c.enter(d, e)
 		}
 	}
 	c.ends = append(c.ends, e.until)
@@ -84,11 +83,11 @@ func (c *calendar) holdLicenses(counts map[string]int, e entry) {
 func (c *calendar) full() bool { return c.idleCPUs <= 0 }
 
 func (c *calendar) lens(d *Demand) *lens {
-	return &lens{Demand: d, own: c.standing(d.need.Reservation)}
+	return &lens{Demand: d, now: c.now, own: c.standing(d.need.Reservation)}
 }
 
 func (c *calendar) licensed(d *Demand, from, until api.Time) bool {
-	return c.shortLicense(c.lens(d), from, until) == ""
+	return d.Licenses == nil || c.shortLicense(c.lens(d), from, until) == ""
 }
 
 // shortLicense names a licence of which too few are free, or is empty.
@@ -103,60 +102,82 @@ func (c *calendar) shortLicense(l *lens, from, until api.Time) (short string) {
 
 // fit places a job for a stretch of time, or returns nil.
 func (c *calendar) fit(d *Demand, nodes []int, from, until api.Time) []seat {
-	return c.search(c.lens(d), nodes, from, until, (*Demand).fit)
+	return c.search(c.lens(d), nodes, from, until)
 }
 
 // fitWithout is fit from now, as if some running jobs had gone.
 func (c *calendar) fitWithout(d *Demand, nodes []int, until api.Time, gone func(*api.Job) bool) []seat {
 	l := c.lens(d)
 	l.gone = gone
-	return c.search(l, nodes, c.now, until, (*Demand).fit)
+	return c.search(l, nodes, c.now, until)
 }
 
-// search hands place the nodes that may have room for a stretch of time.
-func (c *calendar) search(l *lens, nodes []int, from, until api.Time, place func(*Demand, *Site, []int, func(int) room) []seat) []seat {
+func (c *calendar) search(l *lens, nodes []int, from, until api.Time) []seat {
+	nodes, until = c.narrow(l, nodes, from, until)
+	return l.fit(c.site, nodes, func(node int) room { return c.nodes[node].during(l, from, until) })
+}
+
+// hasRoom reports whether search would find any.
+func (c *calendar) hasRoom(l *lens, nodes []int, from, until api.Time) bool {
+	nodes, until = c.narrow(l, nodes, from, until)
+	return l.fits(c.site, nodes, func(node int) room { return c.nodes[node].during(l, from, until) })
+}
+
+// narrow returns the nodes that may have room for a stretch of time, and its end as a reservation may cut it.
+func (c *calendar) narrow(l *lens, nodes []int, from, until api.Time) ([]int, api.Time) {
 	if l.own != nil {
 		start, end := l.own.window(c.now)
 		if from < start || end <= from {
-			return nil
+			return nil, until
 		}
 		until = min(until, end)
 	}
 	if c.shortLicense(l, from, until) != "" {
-		return nil
+		return nil, until
 	}
-	if l.ready != nil || l.seesAll() && from <= c.now {
-		c.likely = c.likely[:0]
+	if l.seesAll() {
+		ready, likely := c.readyTimes(l.least), c.likely[:0]
 		for _, node := range nodes {
-			if d := &c.nodes[node]; l.ready != nil && l.ready[node] <= from || l.ready == nil && l.least.within(d.freeNow, d.sliced) {
-				c.likely = append(c.likely, node)
+			if ready[node] <= from && (from > c.now || l.least.within(c.nodes[node].freeNow, c.nodes[node].sliced)) {
+				likely = append(likely, node)
 			}
 		}
-		nodes = c.likely
+		nodes, c.likely = likely, likely
 	}
-	return place(l.Demand, c.site, nodes, func(node int) room { return c.nodes[node].during(l, from, until) })
+	if len(nodes) < l.minNodes {
+		return nil, until
+	}
+	return nodes, until
 }
 
 // earliest finds a time, no sooner than one given, at which a job fits.
 //
-// Room only grows until something is booked, so bisection finds the very earliest
+// Room only grows until something is booked, so a search by halves finds the very earliest
 // for the head of the queue; for the jobs behind, it may miss a gap between bookings,
 // which a later pass finds. Room also shrinks where the job would begin to run into a
 // reservation, so each stretch between two such points is searched by itself.
 func (c *calendar) earliest(d *Demand, nodes []int, soonest api.Time, limit time.Duration) (at api.Time, seats []seat) {
 	c.sortEnds()
 	l := c.lens(d)
-	l.ready = c.readyTimes(d.least)
+	ready, firstReady := c.readyTimes(d.least), never
+	for _, node := range nodes {
+		firstReady = min(firstReady, ready[node])
+	}
+	soonest = max(soonest, firstReady)
 	first := func(times []api.Time) api.Time {
 		skipped, _ := slices.BinarySearch(times, soonest)
 		times = times[skipped:]
+		among := nodes
 		fits := func(i int) bool {
-			return c.search(l, nodes, times[i], End(times[i], limit), (*Demand).fitAnyhow) != nil
+			return c.hasRoom(l, among, times[i], End(times[i], limit))
 		}
-		if len(times) == 0 || !fits(len(times)-1) {
-			return 0
+		for low, high := 0, 0; low < len(times); low, high = high+1, min(4*high+4, len(times)-1) { // it is mostly soon
+			if fits(high) {
+				among = append(c.spare.numbers.take(len(c.likely))[:0], c.likely...)
+				return times[low+sort.Search(high-low, func(i int) bool { return fits(low + i) })]
+			}
 		}
-		return times[sort.Search(len(times)-1, fits)]
+		return 0
 	}
 	if len(c.reservations) == 0 {
 		at = first(c.ends)
@@ -172,7 +193,7 @@ func (c *calendar) earliest(d *Demand, nodes []int, soonest api.Time, limit time
 	if at == 0 {
 		return 0, nil
 	}
-	return at, c.search(l, nodes, at, End(at, limit), (*Demand).fit)
+	return at, c.search(l, nodes, at, End(at, limit))
 }
 
 // take starts a job now, on the cores and GPUs that suit it best.
@@ -181,7 +202,8 @@ func (c *calendar) take(d *Demand, seats []seat, until api.Time) []api.Share {
 	e := entry{until: until, need: &d.need}
 	for i, s := range seats {
 		shares[i] = c.nodes[s.node].pick(c.lens(d), s, c.now)
-		c.hold(s.node, &shares[i], e)
+		c.enter(&c.nodes[s.node], e.of(&shares[i]))
+		c.idleCPUs -= shares[i].CPUs.Len()
 	}
 	c.holdLicenses(d.Licenses, e)
 	return shares
@@ -212,7 +234,7 @@ func (c *calendar) book(d *Demand, seats []seat, from, until api.Time) {
 		if e.gpus = busy | lowest(s.choice&^busy, ones(s.gpus)-ones(busy)); d.bySocket(page.node) {
 			e.cpus = page.whole.cpus // a count could not keep the right sockets free
 		}
-		page.add(e, c.now)
+		c.enter(page, e)
 	}
 	c.holdLicenses(d.Licenses, e)
 }

@@ -88,8 +88,13 @@ func (d *Demand) prepare() {
 		gpus = d.gpus(tasks, d.need.GPUs)
 	}
 	d.least = minimum{cpus: d.cpus(tasks, gpus), gpus: gpus, sharing: d.slice > 0}
-	if d.need.MemoryPer != 0 {
+	switch d.need.MemoryPer {
+	case api.PerNode:
 		d.least.memory = d.need.Memory
+	case api.PerCPU:
+		d.least.memory = d.need.Memory * api.MiB(min(d.least.cpus, maxCount))
+	case api.PerGPU:
+		d.least.memory = d.need.Memory * api.MiB(min(gpus, maxCount))
 	}
 }
 
@@ -121,6 +126,9 @@ func (d *Demand) countNodes(least int) error {
 
 // within returns the demand, held to the number of nodes that a partition allows one job, or nil if it cannot be.
 func (d *Demand) within(p *Partition) *Demand {
+	if p.MinNodes <= d.minNodes && (p.MaxNodes == 0 || p.MaxNodes >= d.maxNodes) {
+		return d
+	}
 	bounded := *d
 	bounded.minNodes, bounded.maxNodes = max(d.minNodes, p.MinNodes), min(d.maxNodes, cmp.Or(p.MaxNodes, math.MaxInt))
 	if bounded.minNodes > bounded.maxNodes {

@@ -19,7 +19,7 @@ type diary struct {
 	freeNow, whole amount
 	// sliced marks the GPUs of which jobs have shares, and crowded those with memory in use outside jobs.
 	sliced, crowded uint64
-	// entries begin with those of the jobs that ran before the pass.
+	// entries begin with those of the jobs that ran before the pass, the last to end first.
 	entries []entry
 	// starts lists when the booked entries begin.
 	starts []api.Time
@@ -45,12 +45,11 @@ type entry struct {
 // lens is how the diaries are looked at: for which demand, and leaving what out.
 type lens struct {
 	*Demand
+	now api.Time
 	// own is the reservation that the demand is within.
 	own *standing
 	// gone picks running jobs to leave out.
-	gone func(*api.Job) bool
-	// ready, if set, has for each node a time before which it has no room.
-	ready                              []api.Time
+	gone                               func(*api.Job) bool
 	noJobs, noBookings, noReservations bool
 }
 
@@ -113,9 +112,13 @@ func (d *diary) during(l *lens, from, until api.Time) room {
 // at returns what is free at an instant.
 func (d *diary) at(l *lens, t api.Time) room {
 	free := room{amount: d.whole, whole: d.whole, tasks: maxCount}
-	for i := range d.entries {
-		if e := &d.entries[i]; l.counts(e, t) {
-			free.amount = free.minus(e.amount)
+	if t == l.now && l.seesAll() {
+		free.amount = d.freeNow
+	} else {
+		for i := range d.entries {
+			if e := &d.entries[i]; l.counts(e, t) {
+				free.amount = free.minus(e.amount)
+			}
 		}
 	}
 	if l.particular && d.node != nil {

@@ -55,7 +55,8 @@ func (d *Demand) fit(site *Site, nodes []int, free func(node int) room) []seat {
 			return seats
 		}
 	}
-	var required, others []offer
+	var required []offer
+	others := make([]offer, 0, min(len(nodes), 4*d.minNodes))
 	for _, node := range nodes {
 		if o := (offer{node: node, free: free(node)}); !d.offer(&site.Nodes[node], &o) {
 			continue
@@ -93,7 +94,6 @@ func (d *Demand) single() bool {
 
 // fitOne places the whole job on the fullest node that has room for it.
 func (d *Demand) fitOne(site *Site, nodes []int, free func(node int) room) []seat {
-	fewest, _ := d.tasksPerNode()
 	var best offer
 	var found seat
 	for _, node := range nodes {
@@ -105,7 +105,7 @@ func (d *Demand) fitOne(site *Site, nodes []int, free func(node int) room) []sea
 		if !d.least.within(o.free.amount, o.free.shared) || found.tasks > 0 && site.fuller(&o, &best) >= 0 {
 			continue
 		}
-		if s, ok := d.take(n, &o.free, max(fewest, d.need.Tasks), d.need.GPUs); ok {
+		if s, ok := d.takeAll(n, &o.free); ok {
 			best, found = o, s
 		}
 	}
@@ -116,14 +116,36 @@ func (d *Demand) fitOne(site *Site, nodes []int, free func(node int) room) []sea
 	return []seat{found}
 }
 
-// fitAnyhow is fit for when any place will do. It tries a few nodes before it tries many.
-func (d *Demand) fitAnyhow(site *Site, nodes []int, free func(node int) room) []seat {
-	for count := 4 * d.minNodes; 4*count < len(nodes); count *= 8 {
-		if seats := d.fit(site, nodes[:count], free); seats != nil {
-			return seats
+// fits reports whether fit would find a place. It looks no further than it must.
+func (d *Demand) fits(site *Site, nodes []int, free func(node int) room) bool {
+	if d.required != nil {
+		return d.fit(site, nodes, free) != nil
+	}
+	var count, tasks, gpus int
+	for i, node := range nodes {
+		if count+len(nodes)-i < d.minNodes {
+			return false
+		}
+		o := offer{free: free(node)}
+		if !d.least.within(o.free.amount, o.free.shared) || !d.offer(&site.Nodes[node], &o) {
+			continue
+		}
+		if d.single() {
+			if _, ok := d.takeAll(&site.Nodes[node], &o.free); ok {
+				return true
+			}
+		} else if count, tasks, gpus = count+1, tasks+o.tasks, gpus+o.gpus; count >= d.minNodes && tasks >= d.need.Tasks && gpus >= d.need.GPUs {
+			// With few enough, and only one thing to share out, the largest offers can only do better.
+			return count <= d.maxNodes && min(d.need.Tasks, d.need.GPUs) == 0 || d.fit(site, nodes, free) != nil
 		}
 	}
-	return d.fit(site, nodes, free)
+	return false
+}
+
+// takeAll is take for the whole job.
+func (d *Demand) takeAll(n *Node, free *room) (seat, bool) {
+	fewest, _ := d.tasksPerNode()
+	return d.take(n, free, max(fewest, d.need.Tasks), d.need.GPUs)
 }
 
 // health says whether a node's passing troubles count: failed and held GPUs, GPU memory in use outside jobs, a full disk.
@@ -153,12 +175,12 @@ func (d *Demand) idle(site *Site, h health) func(node int) room {
 
 // possible reports whether the nodes could run the job if they ran nothing else.
 func (d *Demand) possible(site *Site, nodes []int, h health) bool {
-	return d.fitAnyhow(site, nodes, d.idle(site, h)) != nil
+	return d.fits(site, nodes, d.idle(site, h))
 }
 
 // gather takes the required offers, and then others in order until they are enough.
 func (d *Demand) gather(required []offer, others []*offer) []offer {
-	chosen := slices.Clone(required)
+	chosen := append(make([]offer, 0, d.minNodes), required...)
 	var tasks, gpus int
 	for _, o := range chosen {
 		tasks, gpus = tasks+o.tasks, gpus+o.gpus

@@ -160,13 +160,13 @@ func (q *inquiry) lack(n *Node, free room, suffix string) string {
 	}
 	suitable := ones(q.suitable(n, free.gpus|free.shared))
 	if q.slice > 0 {
-		note(suitable == 0, size(q.slice)+" of one "+q.gpuKind(), "no GPU with that much")
+		note(suitable == 0, memoryText(q.slice)+" of one "+q.gpuKind(), "no GPU with that much")
 	} else {
 		note(suitable < gpus, units.Count(gpus, q.gpuKind())+q.gpuSize(), fmt.Sprint(suitable))
 	}
 	note(want.cpus > free.cpus, units.Count(want.cpus, "CPU"), fmt.Sprint(max(0, free.cpus)))
-	note(want.memory > free.memory, size(want.memory)+" of memory", size(max(0, free.memory)))
-	note(want.tmp > max(0, free.tmp), size(want.tmp)+" of scratch space", size(max(0, free.tmp)))
+	note(want.memory > free.memory, memoryText(want.memory)+" of memory", memoryText(max(0, free.memory)))
+	note(want.tmp > max(0, free.tmp), memoryText(want.tmp)+" of scratch space", memoryText(max(0, free.tmp)))
 	switch {
 	case needs != nil && !q.single():
 		needs[0] = "at least " + needs[0]
@@ -187,5 +187,5 @@ func (d *Demand) gpuSize() string {
 	if d.need.GPUMemory == 0 {
 		return ""
 	}
-	return " of at least " + size(d.need.GPUMemory)
+	return " of at least " + memoryText(d.need.GPUMemory)
 }

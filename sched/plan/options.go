@@ -46,9 +46,8 @@ type option struct {
 	demand    *Demand
 	limit     time.Duration
 	nodes     []int
-	// barred are the nodes that could serve too, but for bars.
-	barred []int
-	bars   map[string]Bar
+	// ground has those nodes, and perhaps more.
+	*ground
 }
 
 // options lists the ways in which a job could run if no other job did. With none, it says why.
@@ -56,9 +55,8 @@ func (p *pass) options(job *api.Job, d *Demand) (options []option, reason string
 	if reason := p.reservationBars(job); reason != "" {
 		return nil, reason
 	}
-	bars := p.site.barsOf(job)
 	for _, name := range job.Spec.Partitions {
-		more, why := p.optionsIn(p.site.partition(name), job, d, bars)
+		more, why := p.optionsIn(p.site.partition(name), job, d)
 		options, reason = append(options, more...), cmp.Or(reason, why)
 	}
 	if len(options) > 0 {
@@ -67,7 +65,7 @@ func (p *pass) options(job *api.Job, d *Demand) (options []option, reason string
 	return nil, reason
 }
 
-func (p *pass) optionsIn(part *Partition, job *api.Job, d *Demand, bars map[string]Bar) (options []option, reason string) {
+func (p *pass) optionsIn(part *Partition, job *api.Job, d *Demand) (options []option, reason string) {
 	spec := job.Spec
 	switch {
 	case part == nil || part.State == settings.Inactive:
@@ -85,12 +83,9 @@ func (p *pass) optionsIn(part *Partition, job *api.Job, d *Demand, bars map[stri
 		}
 	}
 	reason = BadConstraints
-	for _, nodes := range d.candidates(p.site, part) {
-		o := option{partition: part.Name, demand: d.within(part), limit: p.shorten(spec, TimeLimit(spec, part.Partition)), bars: bars}
-		if o.demand.tied() {
-			nodes = keep(nodes, func(n int) bool { return d.required[p.site.Nodes[n].Name] })
-		}
-		if why := p.admit(&o, job, d, nodes); why == "" {
+	for _, g := range p.groundsOf(job, d, part) {
+		o := option{partition: part.Name, demand: d.within(part), limit: p.shorten(spec, TimeLimit(spec, part.Partition))}
+		if why := p.admit(&o, job, d, g); why == "" {
 			options = append(options, o)
 		} else if why != BadConstraints {
 			reason = why
@@ -99,14 +94,10 @@ func (p *pass) optionsIn(part *Partition, job *api.Job, d *Demand, bars map[stri
 	return options, reason
 }
 
-// admit fills in which of some nodes an option may use. If these could not run the job even with no other on them, it says why.
-func (p *pass) admit(o *option, job *api.Job, unbounded *Demand, nodes []int) (reason string) {
-	site, d := p.site, o.demand
-	up := keep(nodes, func(n int) bool { return site.Nodes[n].Up })
-	if o.nodes = up; len(o.bars) > 0 {
-		free := func(n int) bool { return o.bars[site.Nodes[n].Name] == Bar{} }
-		o.nodes, o.barred = keep(up, free), keep(up, func(n int) bool { return !free(n) })
-	}
+// admit fills in which of a ground's nodes an option may use. If these could not run the job even with no other on them, it says why.
+func (p *pass) admit(o *option, job *api.Job, unbounded *Demand, g *ground) (reason string) {
+	site, d, nodes, up := p.site, o.demand, g.all, g.up
+	o.nodes, o.ground = g.open, g
 	open := o.nodes
 	if len(p.calendar.reservations) > 0 { // a job that can never start must not use up a booking
 		l, shortest := p.calendar.lens(d), p.shortest(job, o.partition, o.limit)
@@ -137,6 +128,9 @@ func (p *pass) shortest(job *api.Job, partition string, limit time.Duration) tim
 
 // shorten cuts a limit to what is left until the job's deadline, and until the end of its reservation.
 func (p *pass) shorten(spec *api.Spec, limit time.Duration) time.Duration {
+	if spec.Deadline == 0 && spec.Need.Reservation == "" {
+		return limit
+	}
 	var closes api.Time
 	if own := p.calendar.standing(spec.Need.Reservation); own != nil {
 		_, closes = own.window(p.now)

@@ -2,7 +2,8 @@
 //
 // It is a function of its input: it reads no clock and changes nothing. Jobs
 // come in classes of like jobs. If the first of a class cannot start, neither
-// can the rest, so a pass costs by the number of classes and of starts, however
+// can the rest. Classes come in families, of which a pass tries only those that
+// might get somewhere. So it costs by the number of families and of starts, however
 // deep the queue, and a blocked class hides no other. Package policy says in
 // which order the classes go, and what the limits allow.
 package plan
@@ -20,6 +21,8 @@ const (
 	// bookings is how many blocked jobs have resources kept for them in one pass. One that is overdue,
 	// or first for its nodes, always has: a crowd that waits for other nodes must not cost it its place.
 	bookings = 32
+	// fullBookings stands for that behind a deep queue once no CPU is idle, when they only serve to give times.
+	fullBookings = 4
 	// maxStarts bounds one pass. Its starts are an event, which brings on the next.
 	maxStarts = 1024
 )
@@ -30,18 +33,23 @@ const (
 // would idle the machines while a large job waits. So each blocked job, in turn,
 // books the earliest time at which the running jobs' limits leave it room, and a
 // later job starts only if it fits around every booking for its whole limit.
-func Plan(site *Site, queues []Queue, now api.Time) Result { return run(site, queues, now, nil).Result }
+func Plan(site *Site, queue Queue, now api.Time) Result {
+	p := run(site, queue, now, nil)
+	p.calendar.release()
+	return p.Result
+}
 
 // Trial says when and where one more job would start, if it took its turn among those that wait now.
-func Trial(site *Site, queues []Queue, class *Class, now api.Time) Wait {
-	job, queue := class.Jobs[0], Queue{Class: class, Room: 1}
-	p := run(site, append(slices.Clip(queues), queue), now, nil)
+func Trial(site *Site, queue Queue, class *Class, now api.Time) Wait {
+	job := class.Jobs[0]
+	queue.With = []*Class{class}
+	p := run(site, queue, now, nil)
 	if i := slices.IndexFunc(p.Starts, func(s Start) bool { return s.Job.ID == job.ID }); i >= 0 {
 		return Wait{First: job.ID, Start: now, Where: (&api.Job{Shares: p.Starts[i].Shares}).Nodes(), Partition: p.Starts[i].Partition}
 	}
-	wait := p.Waits[class]
+	wait := p.Waits.Tried[class]
 	p.calendar.ends = append(p.calendar.ends, now)
-	for t := p.newTurn(queue); wait.Where == nil && len(t.ranks) > 0; t.ranks = t.ranks[1:] { // it was too far back, or has yet to begin
+	for t := p.newTurn(class); wait.Where == nil && len(t.ranks) > 0; t.ranks = t.ranks[1:] { // it was too far back, or has yet to begin
 		asks, _ := p.permitted(t)
 		p.book(t, p.open(t, asks), now, &wait)
 	}
@@ -50,13 +58,12 @@ func Trial(site *Site, queues []Queue, class *Class, now api.Time) Wait {
 }
 
 // run makes a pass, or as much of one as comes before the first turn of a class.
-func run(site *Site, queues []Queue, now api.Time, before *Class) *pass {
-	p := &pass{
-		site: site, now: now, calendar: newCalendar(site, now), judge: policy.NewJudge(site.Policy, now),
-		contested: make([]bool, len(site.Nodes)), noticed: map[*api.Job]*api.Preemption{},
+func run(site *Site, queue Queue, now api.Time, before *Class) *pass {
+	p := newPass(site, queue, now)
+	if before != nil { // so that it has a turn, whatever its chances
+		p.queue.With, p.queue.Without = []*Class{before}, before
 	}
-	p.Waits = make(map[*Class]Wait, len(queues))
-	line := p.newLine(queues)
+	line := p.newLine(true)
 	for t := line.first(); t != nil && t.class != before && len(p.Starts) < maxStarts; t = line.first() {
 		if p.try(t) {
 			line.served()
@@ -68,9 +75,18 @@ func run(site *Site, queues []Queue, now api.Time, before *Class) *pass {
 	return p
 }
 
+func newPass(site *Site, queue Queue, now api.Time) *pass {
+	return &pass{
+		Result: Result{Waits: Waits{Tried: map[*Class]Wait{}}},
+		site:   site, queue: queue, now: now, calendar: newCalendar(site, now), judge: policy.NewJudge(site.Policy, now),
+		contested: make([]bool, len(site.Nodes)), noticed: map[*api.Job]*api.Preemption{}, grounds: map[groundKey][]*ground{},
+	}
+}
+
 type pass struct {
 	Result
 	site     *Site
+	queue    Queue
 	now      api.Time
 	calendar *calendar
 	judge    *policy.Judge
@@ -83,6 +99,10 @@ type pass struct {
 	// hindered lists the jobs that wait only because others run, and latest is the highest id to have started.
 	hindered []*api.Job
 	latest   api.JobID
+	// leftOut has the first of each run of classes that were not worth a try.
+	leftOut []*Class
+	grounds map[groundKey][]*ground
+	screen  screen
 }
 
 // try starts the job whose turn it is or has room made for it, or else records why its class waits.
@@ -104,10 +124,36 @@ func (p *pass) try(t *turn) (served bool) {
 	}
 	p.qualify(t, &wait)
 	// A class may have several turns. The first speaks for it, unless a later one books an earlier start.
-	if old := p.Waits[t.class]; old.Reason == "" || wait.Where != nil && (old.Where == nil || wait.Start < old.Start) {
-		p.Waits[t.class] = wait
+	if old := p.Waits.Tried[t.class]; old.Reason == "" || wait.Where != nil && (old.Where == nil || wait.Start < old.Start) {
+		p.Waits.Tried[t.class] = wait
 	}
 	return served
+}
+
+// reasonFor is try for a class that was not worth one. It changes nothing.
+func (p *pass) reasonFor(class *Class) Wait {
+	t := p.newTurn(class)
+	wait := Wait{First: t.jobs[0].ID}
+	if begin := t.jobs[0].Spec.Begin; begin > p.now {
+		wait.Reason, wait.Start = BeginTime, begin
+	} else if t.room <= 0 {
+		wait.Reason = ArrayTaskLimit
+	}
+	for ; wait.Reason == "" && len(t.ranks) > 0; t.ranks = t.ranks[1:] {
+		asks, refusal := p.permitted(t)
+		switch options := p.open(t, asks); {
+		case options == nil && refusal != nil:
+			wait.Reason, wait.Detail = refusal.Reason, refusal.Detail
+		case options == nil:
+			wait.Reason = t.unfit
+		case !p.calendar.licensed(class.Demand, p.now, p.now+1):
+			wait.Reason = Licenses
+		default:
+			wait.Reason = Priority
+		}
+	}
+	p.qualify(t, &wait)
+	return wait
 }
 
 // seat is try for a job that may start as far as its own wishes go.
@@ -117,7 +163,7 @@ func (p *pass) seat(t *turn, wait *Wait) (served bool) {
 		p.refuse(t, refusal, wait)
 		return false
 	}
-	if p.calendar.full() && p.booked >= bookings && !p.judge.Preempts(t.jobs[0], asks[0].Partition) {
+	if p.calendar.full() && !p.mayBook() && !p.judge.Preempts(t.jobs[0], asks[0].Partition) {
 		wait.Reason = Priority
 		p.hinder(t, asks[0])
 		return false
@@ -163,6 +209,9 @@ func (p *pass) start(t *turn, options []option) bool {
 			limits = append(limits, least)
 		}
 		for _, limit := range limits {
+			if !p.calendar.mayFit(o.ground, sizeOf(d, job.Spec), limit) {
+				continue
+			}
 			seats := p.calendar.fit(o.demand, o.nodes, p.now, End(p.now, limit))
 			if seats == nil {
 				continue

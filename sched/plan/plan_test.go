@@ -78,21 +78,23 @@ func TestABlockedQueueHidesNoRunnableJob(t *testing.T) {
 		Nodes:      []Node{{Node: &api.Node{Name: "n1", Hardware: hardware}, Up: true}, {Node: &api.Node{Name: "n2", Hardware: hardware}, Up: true}},
 		Partitions: []Partition{{&settings.Partition{Name: "main", State: settings.Up}, []int{0, 1}}},
 	}
-	var queues []Queue
-	add := func(need api.Need) {
+	var family, other Family
+	queue := Queue{Families: slices.Values([]*Family{&family, &other}), Room: func(*Class) int { return 1 }}
+	add := func(f *Family, need api.Need) {
 		demand, err := NewDemand(need, api.User{})
 		if err != nil {
 			t.Fatal(err)
 		}
-		job := &api.Job{ID: api.JobID(len(queues) + 1), Spec: &api.Spec{Need: need, Partitions: []string{"main"}, TimeLimit: time.Hour}}
-		queues = append(queues, Queue{Class: &Class{Demand: demand, Jobs: []*api.Job{job}}, Room: 1})
+		job := &api.Job{ID: api.JobID(queue.Classes + 1), Spec: &api.Spec{Need: need, Partitions: []string{"main"}, TimeLimit: time.Hour}}
+		f.Add(&Class{Demand: demand, Jobs: []*api.Job{job}})
+		queue.Classes++
 	}
 	for memory := range api.MiB(1000) {
-		add(api.Need{Nodes: "n1", CPUsPerTask: 2, Memory: memory + 1, MemoryPer: api.PerNode})
+		add(&family, api.Need{Nodes: "n1", CPUsPerTask: 2, Memory: memory + 1, MemoryPer: api.PerNode})
 	}
-	add(api.Need{})
-	result := Plan(site, queues, 1)
-	if len(result.Starts) != 2 || result.Starts[1].Job.ID != 1001 || result.Starts[1].Shares[0].Node != "n2" || len(result.Waits) != 999 {
-		t.Errorf("started %+v, and %d wait", result.Starts, len(result.Waits))
+	add(&other, api.Need{})
+	result := Plan(site, queue, 1)
+	if len(result.Starts) != 2 || result.Starts[1].Job.ID != 1001 || result.Starts[1].Shares[0].Node != "n2" || len(result.Waits.Tried) != bookings {
+		t.Errorf("started %+v, and tried %d more", result.Starts, len(result.Waits.Tried))
 	}
 }

@@ -70,7 +70,7 @@ func (p *pass) prey(job *api.Job, o option) (prey []*api.Job) {
 	for _, n := range o.nodes {
 		wanted[p.site.Nodes[n].Name] = true
 	}
-	for _, h := range p.site.Running {
+	for h := range p.site.Running {
 		useful := len(h.Licenses) > 0 && len(o.demand.Licenses) > 0 || slices.ContainsFunc(h.Shares, func(s api.Share) bool { return wanted[s.Node] })
 		if !useful || p.leaving(h.Job) {
 			continue
@@ -106,7 +106,7 @@ func fewest(prey []*api.Job, fit func(without []*api.Job) []seat) ([]*api.Job, [
 // cleared returns when the jobs that are leaving some nodes should have gone.
 func (p *pass) cleared(nodes []string) api.Time {
 	at := p.now.Add(time.Second)
-	for _, h := range p.site.Running {
+	for h := range p.site.Running {
 		notice := cmp.Or(h.Job.Preemption, p.noticed[h.Job])
 		if notice != nil && slices.ContainsFunc(h.Shares, func(s api.Share) bool { return slices.Contains(nodes, s.Node) }) {
 			at = max(at, min(notice.At, h.Until))

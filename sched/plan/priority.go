@@ -30,19 +30,31 @@ type turn struct {
 	overdue api.Time
 	own     int
 	lane    *lane
+	// Until it is unfolded, a turn stands for a whole family, or for the rest of a rack from its class on.
+	family *Family
+	rest   cursor
+	// rank holds ranks, for the many jobs that have one.
+	rank [1]policy.Rank
 }
 
 // lane holds the classes of one user in one account. A start moves them all alike, so only the lanes need sorting again.
 type lane struct {
 	turns  ordered[*turn]
 	points int
+	// fairShare gives the points as they are now.
+	fairShare func() int
 }
 
 // line hands out the turns in order.
 type line struct {
 	pass  *pass
 	lanes ordered[*lane]
+	// screened means that classes which are not worth a try get no turn.
+	screened bool
 }
+
+// fewClasses is how many a queue may have for each to be tried, so that each has a reason of the pass's own.
+const fewClasses = 32
 
 func compareTurns(a, b *turn) int {
 	if c := b.ranks[0].Compare(a.ranks[0]); c != 0 {
@@ -54,21 +66,39 @@ func compareTurns(a, b *turn) int {
 	return cmp.Or(cmp.Compare(b.own+b.lane.points, a.own+a.lane.points), compareIDs(a.jobs[0], b.jobs[0]))
 }
 
-func (p *pass) newLine(queues []Queue) *line {
+func (p *pass) newLine(screened bool) *line {
 	type laneKey struct {
 		user, account string
 		pinned        bool
 	}
-	l := &line{pass: p, lanes: ordered[*lane]{compare: func(a, b *lane) int { return compareTurns(a.turns.items[0], b.turns.items[0]) }}}
+	l := &line{pass: p, screened: screened}
+	l.lanes.compare = func(a, b *lane) int { return compareTurns(a.turns.items[0], b.turns.items[0]) }
 	lanes := map[laneKey]*lane{}
-	for _, q := range queues {
-		t, job := p.newTurn(q), q.Jobs[0]
+	add := func(class *Class, family *Family) {
+		t, job := p.newTurn(class), class.Jobs[0]
 		key := laneKey{job.User.Name, job.Spec.Account, job.Pinned}
-		if t.lane = lanes[key]; t.lane == nil {
+		if t.lane, t.family = lanes[key], family; t.lane == nil {
 			t.lane = &lane{turns: ordered[*turn]{compare: compareTurns}}
 			lanes[key], l.lanes.items = t.lane, append(l.lanes.items, t.lane)
 		}
 		t.lane.turns.items = append(t.lane.turns.items, t)
+	}
+	single := func(class *Class) bool {
+		if class != p.queue.Without {
+			add(class, nil)
+		}
+		return true
+	}
+	for f := range p.queue.Families {
+		if p.queue.Classes <= fewClasses || len(f.racks) == 0 {
+			f.Heads(math.MaxInt)(single)
+			continue
+		}
+		add(cursor{rack: f.best(p.judge)}.class(), f)
+		slices.Values(f.overtaken)(single)
+	}
+	for _, class := range p.queue.With {
+		add(class, nil)
 	}
 	for _, lane := range l.lanes.items {
 		heap.Init(&lane.turns)
@@ -77,9 +107,10 @@ func (p *pass) newLine(queues []Queue) *line {
 	return l
 }
 
-func (p *pass) newTurn(q Queue) *turn {
-	job := q.Jobs[0]
-	t := &turn{class: q.Class, jobs: q.Jobs, tasks: job.Array.Tasks, room: q.Room}
+func (p *pass) newTurn(class *Class) *turn {
+	job, t := class.Jobs[0], &p.calendar.spare.turns.take(1)[0]
+	*t = turn{class: class, jobs: class.Jobs, tasks: job.Array.Tasks, room: p.queue.Room(class)}
+	t.ranks = t.rank[:0]
 	for _, name := range job.Spec.Partitions {
 		t.ranks = append(t.ranks, p.judge.Rank(job, name))
 	}
@@ -95,14 +126,6 @@ func (p *pass) newTurn(q Queue) *turn {
 }
 
 func (p *pass) ownPriority(job *api.Job) int { return job.Priority + p.judge.OwnPoints(job).Sum() }
-
-// first returns the turn that is next, or nil.
-func (l *line) first() *turn {
-	if l.lanes.Len() == 0 {
-		return nil
-	}
-	return l.lanes.items[0].turns.items[0]
-}
 
 // served moves past the first job, which has been given resources.
 func (l *line) served() {
@@ -138,7 +161,10 @@ func (l *line) restand() {
 		return
 	}
 	for _, lane := range l.lanes.items {
-		lane.points = l.pass.judge.FairSharePoints(lane.turns.items[0].jobs[0])
+		if lane.fairShare == nil {
+			lane.fairShare = l.pass.judge.FairSharePoints(lane.turns.items[0].jobs[0])
+		}
+		lane.points = lane.fairShare()
 	}
 	heap.Init(&l.lanes)
 }
@@ -156,27 +182,6 @@ func (t *turn) advance() bool {
 	}
 	t.tasks = t.jobs[0].Array.Tasks
 	return true
-}
-
-// noteOvertaken names, of each user's jobs that wait for others to end, the oldest, if a later job has started.
-// That sets the clock by which it becomes overdue. One job for each user keeps a deep queue from going first as a whole.
-func (p *pass) noteOvertaken() {
-	if len(p.Starts) == 0 {
-		return
-	}
-	oldest := map[string]*api.Job{}
-	for _, job := range p.hindered {
-		if known := oldest[job.User.Name]; known == nil || known.Overtaken == 0 && (job.Overtaken != 0 || compareIDs(job, known) < 0) {
-			oldest[job.User.Name] = job
-		}
-	}
-	first := &p.Starts[0]
-	for _, job := range oldest {
-		if job.Overtaken == 0 && job.Ref().ID < p.latest {
-			first.Overtakes = append(first.Overtakes, job.ID)
-		}
-	}
-	slices.Sort(first.Overtakes)
 }
 
 // ordered is a heap.

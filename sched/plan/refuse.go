@@ -92,7 +92,7 @@ func (s *survey) checkScratch() error {
 	if s.need.TmpDisk <= api.MiB(most) {
 		return nil
 	}
-	err := notAvailable("the job wants %s of scratch space on a node; the largest, %s, has %s", size(s.need.TmpDisk), name, size(most))
+	err := notAvailable("the job wants %s of scratch space on a node; the largest, %s, has %s", memoryText(s.need.TmpDisk), name, memoryText(most))
 	err.Lead = "Temporary disk specification can not be satisfied"
 	return err
 }
@@ -100,7 +100,7 @@ func (s *survey) checkScratch() error {
 func (s *survey) checkGPUs() error {
 	kind := strings.TrimSpace(s.need.GPUType + " GPUs")
 	if s.need.GPUMemory > 0 {
-		kind += " with " + size(s.need.GPUMemory) + " for jobs"
+		kind += " with " + memoryText(s.need.GPUMemory) + " for jobs"
 	}
 	name, most, total := s.largest(func(n *Node, r room) int { return ones(s.suitable(n, r.gpus)) })
 	switch want := max(s.need.GPUs, s.need.Tasks*s.need.GPUsPerTask, s.gpus*s.minNodes); {
@@ -143,9 +143,9 @@ func (s *survey) checkMemory() error {
 	name, most, _ := s.largest(func(_ *Node, r room) int { return int(r.memory) })
 	n := &s.site.Nodes[s.nodes[0]]
 	if want := s.wants(n, amount{}, s.tasks, s.gpus).memory; want > api.MiB(most) {
-		return noMemory("the job wants %s on a node; the largest, %s, has %s", size(want), name, size(most))
+		return noMemory("the job wants %s on a node; the largest, %s, has %s", memoryText(want), name, memoryText(most))
 	}
 	return nil
 }
 
-func size[N int | api.MiB](mib N) string { return units.FormatMemory(api.MiB(mib)) }
+func memoryText[N int | api.MiB](mib N) string { return units.FormatMemory(api.MiB(mib)) }

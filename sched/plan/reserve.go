@@ -33,7 +33,7 @@ func newSetting(site *Site, r *api.Reservation, now api.Time) *setting {
 		}
 	}
 	from, _ := r.Window(now)
-	for _, h := range site.Running {
+	for h := range site.Running {
 		if !r.Has(api.IgnoreJobs) && h.Until > max(from, now) && h.Job.Spec.Need.Reservation != r.Name {
 			s.jobs = append(s.jobs, h)
 		}

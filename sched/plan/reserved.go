@@ -54,11 +54,18 @@ func (c *calendar) standing(name string) *standing {
 }
 
 // stake enters the site's reservations in the diaries.
-func (c *calendar) stake(nodes map[string]int) {
+func (c *calendar) stake() {
 	for i := range c.site.Reservations {
 		if r := &c.site.Reservations[i]; !r.Ended(c.now) {
 			c.reservations = append(c.reservations, standing{Reservation: r})
 		}
+	}
+	if len(c.reservations) == 0 {
+		return
+	}
+	nodes := make(map[string]int, len(c.nodes))
+	for i := range c.nodes {
+		nodes[c.nodes[i].node.Name] = i
 	}
 	for i := range c.reservations {
 		s := &c.reservations[i]
@@ -133,7 +140,7 @@ func (p *pass) reservationBars(job *api.Job) (reason string) {
 // Some workflow tools cancel a job for NodeNotAvailable, so but for maintenance that is only for nodes asked for by name.
 func (c *calendar) reservedAgainst(o *option, until api.Time) (reason string) {
 	l := c.lens(o.demand)
-	if l.noJobs, l.noBookings = true, true; len(c.reservations) == 0 || c.search(l, o.nodes, c.now, until, (*Demand).fitAnyhow) != nil {
+	if l.noJobs, l.noBookings = true, true; len(c.reservations) == 0 || c.hasRoom(l, o.nodes, c.now, until) {
 		return ""
 	}
 	for _, node := range o.nodes {
@@ -161,7 +168,7 @@ func (d *diary) outlasted(l *lens, now api.Time, limit time.Duration) *api.Reser
 
 // ShutOut returns a recurring reservation because of which a job can never start, or nil. Of several, it is the one with the longest gaps.
 func ShutOut(site *Site, job *api.Job, d *Demand, now api.Time) (widest *api.Reservation) {
-	p := run(site, nil, now, nil)
+	p := newPass(site, Queue{}, now)
 	if options, reason := p.options(job, d); options != nil || !slices.Contains([]string{Resources, Maintenance, ReservedForOthers}, reason) {
 		return nil
 	}

@@ -54,6 +54,38 @@ func (w Wait) ReasonFor(id api.JobID) string {
 	return w.Reason
 }
 
+// Waits is what a pass has to say of the classes that wait.
+type Waits struct {
+	Tried map[*Class]Wait
+	// Current returns the site and the queue as they are when it is called. It is for the caller of [Plan] to set.
+	Current func() (*Site, Queue)
+	// partial means that the pass left some classes out.
+	partial bool
+}
+
+// Reasons says why a class waits. It is not safe for concurrent use.
+type Reasons func(*Class) Wait
+
+// Reasons answers for one instant. It works out the reason of a class that was left out when asked for it.
+func (w *Waits) Reasons(now api.Time) Reasons {
+	var behind *pass
+	var last *Class
+	var wait Wait
+	return func(class *Class) Wait {
+		if tried, ok := w.Tried[class]; ok || !w.partial || class == nil {
+			return tried
+		}
+		if behind == nil {
+			site, queue := w.Current()
+			behind = newPass(site, queue, now)
+		}
+		if class != last {
+			last, wait = class, behind.reasonFor(class)
+		}
+		return wait
+	}
+}
+
 // Result is the outcome of a pass.
 type Result struct {
 	Starts []Start
@@ -61,7 +93,7 @@ type Result struct {
 	Preempt []Preemption
 	// Late lists the jobs that can no longer meet their deadline.
 	Late  []api.JobID
-	Waits map[*Class]Wait
+	Waits Waits
 	// Wake is when time alone will change the outcome, or zero.
 	Wake api.Time
 }

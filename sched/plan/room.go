@@ -14,8 +14,8 @@ const shortestRoom = 2 * time.Minute
 
 // Rooms lists the largest jobs of one node that could start now, behind all that wait:
 // that with the most CPUs, and then that with the most GPUs of each type.
-func Rooms(site *Site, queues []Queue, now api.Time) []api.Room {
-	c := run(site, queues, now, nil).calendar
+func Rooms(site *Site, queue Queue, now api.Time) []api.Room {
+	c := run(site, queue, now, nil).calendar
 	l := c.lens(&Demand{})
 	largest := map[string]api.Room{}
 	offer := func(r api.Room) {

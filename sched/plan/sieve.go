@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	"sitebox/internal/api"
@@ -26,16 +25,16 @@ func (m minimum) within(free amount, sliced uint64) bool {
 	return free.cpus >= m.cpus && free.memory >= m.memory && ones(free.gpus) >= m.gpus
 }
 
-// readyTimes returns, for each node, when the jobs that ran before the pass will have left it a minimum.
+// readyTimes returns, for each node, a time before which the jobs that ran before the pass do not leave it a minimum.
 func (c *calendar) readyTimes(m minimum) []api.Time {
+	if m.memory = 0; m.gpus > 0 { // the scarcest tells most, and there are few counts of it
+		m.cpus = 1
+	}
 	if c.ready == nil {
 		c.ready = map[minimum][]api.Time{}
-		for i := range c.nodes {
-			slices.SortFunc(c.nodes[i].ran(), func(a, b entry) int { return cmp.Compare(b.until, a.until) })
-		}
 	}
 	if c.ready[m] == nil {
-		times := make([]api.Time, len(c.nodes))
+		times := c.spare.times.take(len(c.nodes))
 		for i := range c.nodes {
 			times[i] = c.nodes[i].readyTime(m)
 		}
@@ -44,22 +43,14 @@ func (c *calendar) readyTimes(m minimum) []api.Time {
 	return c.ready[m]
 }
 
-func (d *diary) ran() []entry {
-	count := len(d.entries)
-	for count > 0 && d.entries[count-1].job == nil {
-		count--
-	}
-	return d.entries[:count]
-}
-
 // readyTime goes back from the last job to end, until one leaves too little.
 func (d *diary) readyTime(m minimum) api.Time {
-	free, ran := d.whole, d.ran()
+	free, ran := d.whole, d.entries
 	if !m.within(free, 0) {
 		return never
 	}
 	var sliced uint64
-	for i := range ran {
+	for i := 0; i < len(ran) && ran[i].job != nil; i++ {
 		if free = free.minus(ran[i].amount); ran[i].slice > 0 {
 			sliced |= ran[i].gpus
 		}
@@ -70,18 +61,13 @@ func (d *diary) readyTime(m minimum) api.Time {
 	return 0
 }
 
-// sortEnds puts the ends in order. After the first time, only a few are out of it.
+// sortEnds puts the ends that the pass has added in their places.
 func (c *calendar) sortEnds() {
-	if c.sorted == 0 {
-		slices.Sort(c.ends)
-		c.ends = slices.Compact(c.ends)
-	} else {
-		added := slices.Clone(c.ends[c.sorted:])
-		c.ends = c.ends[:c.sorted]
-		for _, t := range added {
-			if at, known := slices.BinarySearch(c.ends, t); !known {
-				c.ends = slices.Insert(c.ends, at, t)
-			}
+	unsorted := c.ends[c.sorted:]
+	c.ends = c.ends[:c.sorted]
+	for _, t := range unsorted { // each is read before its place is written to
+		if at, known := slices.BinarySearch(c.ends, t); !known {
+			c.ends = slices.Insert(c.ends, at, t)
 		}
 	}
 	c.sorted = len(c.ends)

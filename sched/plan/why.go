@@ -18,8 +18,8 @@ const (
 
 // Obstacles says what keeps a class off each node of its partitions when its turn comes, by the node's index.
 // The phrase for any other node is empty.
-func Obstacles(site *Site, queues []Queue, class *Class, now api.Time) []string {
-	p, job := run(site, queues, now, class), class.Jobs[0]
+func Obstacles(site *Site, queue Queue, class *Class, now api.Time) []string {
+	p, job := run(site, queue, now, class), class.Jobs[0]
 	phrases := make([]string, len(site.Nodes))
 	for _, name := range job.Spec.Partitions {
 		part := site.partition(name)
@@ -46,8 +46,8 @@ type Prospect struct {
 
 // Foresee goes through the queue in its present order, booking room for each job, until it comes to the one given.
 // A pass books only for the first of a class, which is enough to decide by but not to tell everyone their time.
-func Foresee(site *Site, queues []Queue, class *Class, job *api.Job, now api.Time) (view Prospect) {
-	p := run(site, nil, now, nil)
+func Foresee(site *Site, queue Queue, class *Class, job *api.Job, now api.Time) (view Prospect) {
+	p := newPass(site, queue, now)
 	own, _ := p.options(job, class.Demand)
 	wanted := make([]bool, len(site.Nodes))
 	for _, o := range own {
@@ -56,7 +56,7 @@ func Foresee(site *Site, queues []Queue, class *Class, job *api.Job, now api.Tim
 		}
 	}
 	rivals, seen := map[*turn]bool{}, 0
-	for t, options := range p.inTurn(queues) {
+	for t, options := range p.inTurn() {
 		rival, known := rivals[t]
 		if !known {
 			rival = slices.ContainsFunc(options, func(o option) bool { return slices.ContainsFunc(o.nodes, func(n int) bool { return wanted[n] }) })

@@ -72,24 +72,29 @@ func amountIn(share *api.Share, resource string) int64 {
 // sharers is how many shares of a GPU cost as much as a whole one.
 const sharers = 4
 
-// rate returns what a job that has been placed uses in each millisecond.
-func (a Ask) rate(weights settings.Priority) api.Use {
-	r := api.Use{Jobs: 1, Nodes: int64(len(a.Shares))}
-	var gpuCost int64
+// load is what a job that has been placed holds. Its shares of GPUs are among gpus, and counted again in sliced.
+type load struct{ cpus, memory, gpus, sliced int64 }
+
+func (a Ask) load() (l load) {
 	for i := range a.Shares {
 		s := &a.Shares[i]
-		if s.GPUMemory > 0 {
-			gpuCost += int64(weights.GPUCost+sharers-1) / sharers
-		} else {
-			gpuCost += int64(weights.GPUCost * s.GPUs.Len())
-		}
-		r.CPUs, r.Memory, r.GPUs = r.CPUs+int64(s.CPUs.Len()), r.Memory+s.Memory, r.GPUs+int64(s.GPUs.Len())
+		l = load{l.cpus + int64(s.CPUs.Len()), l.memory + s.Memory, l.gpus + int64(s.GPUs.Len()), l.sliced + min(1, s.GPUMemory)}
 	}
-	if r.Cost = r.CPUs; weights.MemoryUnit > 0 {
-		r.Cost = max(r.Cost, r.Memory/int64(weights.MemoryUnit))
+	return l
+}
+
+func (l load) cost(weights *settings.Priority) int64 {
+	cost, gpu := l.cpus, int64(weights.GPUCost)
+	if weights.MemoryUnit > 0 {
+		cost = max(cost, l.memory/int64(weights.MemoryUnit))
 	}
-	r.Cost += gpuCost
-	return r
+	return cost + (l.gpus-l.sliced)*gpu + l.sliced*((gpu+sharers-1)/sharers)
+}
+
+// rate returns what a job that has been placed uses in each millisecond.
+func (a Ask) rate(weights settings.Priority) api.Use {
+	l := a.load()
+	return api.Use{Jobs: 1, Nodes: int64(len(a.Shares)), CPUs: l.cpus, Memory: l.memory, GPUs: l.gpus, Cost: l.cost(&weights)}
 }
 
 // ran returns how long a job has run, less its pauses.

@@ -44,20 +44,22 @@ func (j *Judge) shares() *tree {
 				j.tree.member(p.User, p.Account).add(j.past(p).Cost)
 			}
 		}
-		for job := range j.Running {
-			j.tree.charge(job, j.standingCost(askOf(job), ran(job, j.now)))
+		for p, tenures := range j.Tenures {
+			cost, thousandths := int64(0), int64(j.qos(p.QOS).Thousandths())
+			for i := range tenures {
+				cost = plus(cost, j.standingCost(tenures[i].load, tenures[i].ran(j.now), thousandths))
+			}
+			j.tree.member(p.User, p.Account).add(cost)
 		}
 	}
 	return j.tree
 }
 
 // standingCost returns what a job that has run so long adds to its user's use. Beyond a half-life, fading keeps pace.
-func (j *Judge) standingCost(a Ask, ran time.Duration) int64 {
+func (j *Judge) standingCost(l load, ran time.Duration, thousandths int64) int64 {
 	life := cmp.Or(j.weights.HalfLife.Std(), math.MaxInt64)
-	return j.over(a, min(ran, life)+min(foresight, life)).Cost
+	return times(l.cost(&j.weights), times((min(ran, life)+min(foresight, life)).Milliseconds(), thousandths)/1000)
 }
-
-func (t *tree) charge(job *api.Job, cost int64) { t.member(job.User.Name, job.Spec.Account).add(cost) }
 
 func (b *branch) add(cost int64) {
 	for ; b != nil && cost > 0; b = b.parent {
@@ -116,7 +118,10 @@ func (b *branch) standing() float64 {
 // FairShare says from 0 to 1 how far a user is from having had their share of an account.
 // Each level of the tree counts twice as much as all those below it, but a user's own use never less than leastOwn.
 func (j *Judge) FairShare(user, account string) float64 {
-	b := j.shares().member(user, account)
+	return j.shares().member(user, account).fairShare()
+}
+
+func (b *branch) fairShare() float64 {
 	if b.parent == nil {
 		return 0.5
 	}

@@ -30,6 +30,18 @@ func (j *Judge) Allow(a Ask) (time.Duration, *Refusal) {
 	return a.Limit, nil
 }
 
+// RulesOut reports whether the limits refuse a job that has not been placed, and any like it that is larger or longer.
+func (j *Judge) RulesOut(a Ask) bool {
+	return j.Barred(a.Job.Spec, a.Partition) != nil || slices.ContainsFunc(j.rulesFor(a.Job, a.Partition), func(r rule) bool {
+		return r.kind.Measure != book.Least && r.kind.Scope != book.PerNode && j.check(r, a) != nil
+	})
+}
+
+// Timed reports whether a limit on minutes bears on a job, whose size may then decide its time limit.
+func (j *Judge) Timed(job *api.Job, partition string) bool {
+	return slices.ContainsFunc(j.rulesFor(job, partition), func(r rule) bool { return r.kind.Timed() })
+}
+
 // TimeLimit returns the limit that a job gets, given the one that its partition would give it.
 func (j *Judge) TimeLimit(a Ask) time.Duration {
 	spec, site := a.Job.Spec, &j.Settings.Rules

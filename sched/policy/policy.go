@@ -19,8 +19,9 @@ type Site struct {
 	Settings *settings.Settings
 	Book     *book.Book
 	Ledger   Ledger
-	// Running yields the jobs that hold resources, in any order.
+	// Running yields the jobs that hold resources, in any order, and Tenures has the same jobs.
 	Running iter.Seq[*api.Job]
+	Tenures Tenures
 	// Licenses returns those that a running job holds.
 	Licenses func(*api.Job) map[string]int
 	// MadeWayFor returns the job that last preempted a running one, if any.
@@ -61,7 +62,8 @@ func NewJudge(site Site, now api.Time) *Judge {
 // Start counts a job that the planner has just started, towards fair share and the limits.
 func (j *Judge) Start(a Ask) {
 	j.Claim(a)
-	j.shares().charge(a.Job, j.standingCost(a, 0))
+	cost := j.standingCost(a.load(), 0, int64(j.qos(a.Job.Spec.QOS).Thousandths()))
+	j.shares().member(a.Job.User.Name, a.Job.Spec.Account).add(cost)
 }
 
 // qos returns a QOS. One that has gone, as a requeued job's may have, grants and forbids nothing.

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"time"
 
 	"sitebox/internal/api"
@@ -10,7 +11,7 @@ import (
 // Points returns what a waiting job's priority gains now.
 func (j *Judge) Points(job *api.Job) api.Points {
 	points := j.OwnPoints(job)
-	points.FairShare = j.FairSharePoints(job)
+	points.FairShare = j.FairSharePoints(job)()
 	return points
 }
 
@@ -27,21 +28,44 @@ func (j *Judge) OwnPoints(job *api.Job) api.Points {
 	for _, name := range job.Spec.Partitions {
 		points.Partition = max(points.Partition, part(w.Partition, int64(j.partition(name).Factor()), int64(j.topFactor)))
 	}
-	if job.Eligible != 0 && job.Eligible < j.now {
-		waited, longest := minutes(min(j.now.Sub(job.Eligible), w.MaxAge.Std())), minutes(w.MaxAge.Std())
-		if points.Age = part(w.Age, waited, longest); job.TimeLimit != units.Unlimited {
-			points.Short = part(w.Short, waited, waited+minutes(job.TimeLimit+time.Hour))
-		}
-	}
+	points.Age, points.Short = j.Waited(job.Eligible, Rounded(job.TimeLimit))
 	return points
 }
 
-// FairSharePoints is the part of Points that changes as the planner starts jobs.
-func (j *Judge) FairSharePoints(job *api.Job) int {
-	if job.Pinned || job.Hold != 0 || j.weights.FairShare == 0 {
-		return 0
+// Waited returns the points that a job with a [Rounded] limit has earned since it became eligible.
+func (j *Judge) Waited(eligible api.Time, limit time.Duration) (age, short int) {
+	if eligible == 0 || eligible >= j.now {
+		return 0, 0
 	}
-	return int(float64(j.weights.FairShare) * j.FairShare(job.User.Name, job.Spec.Account))
+	w := &j.weights
+	waited := minutes(min(j.now.Sub(eligible), w.MaxAge.Std()))
+	if limit != units.Unlimited {
+		short = part(w.Short, waited, waited+minutes(limit+time.Hour))
+	}
+	return part(w.Age, waited, minutes(w.MaxAge.Std())), short
+}
+
+// usualLimits are in minutes.
+var usualLimits = [...]time.Duration{1, 2, 5, 10, 15, 20, 30, 45, 60, 90, 2 * 60, 3 * 60, 4 * 60, 6 * 60, 8 * 60, 12 * 60, 18 * 60,
+	24 * 60, 36 * 60, 48 * 60, 3 * 1440, 5 * 1440, 7 * 1440, 14 * 1440, 30 * 1440, 365 * 1440}
+
+// Rounded returns the time limit that a job earns points for: the next of the usual ones.
+// A user's jobs so fall into a few groups, within each of which time never changes the order.
+func Rounded(limit time.Duration) time.Duration {
+	if limit == units.Unlimited {
+		return limit
+	}
+	at, _ := slices.BinarySearch(usualLimits[:len(usualLimits)-1], (limit-1)/time.Minute+1)
+	return usualLimits[at] * time.Minute
+}
+
+// FairSharePoints returns a gauge of the part of Points that changes as the planner starts jobs.
+func (j *Judge) FairSharePoints(job *api.Job) func() int {
+	if job.Pinned || job.Hold != 0 || j.weights.FairShare == 0 {
+		return func() int { return 0 }
+	}
+	b := j.shares().member(job.User.Name, job.Spec.Account)
+	return func() int { return int(float64(j.weights.FairShare) * b.fairShare()) }
 }
 
 func part(weight int, of, whole int64) int { return int(int64(weight) * of / max(1, whole)) }

@@ -11,7 +11,7 @@ import (
 const scratchQuota = "ScratchQuota"
 
 // bars returns the function that says which nodes a job must keep off.
-// Whatever that reads of a job must be in its classKey.
+// Whatever that reads of a job must be in its familyKey.
 func (s *State) bars() func(*api.Job) map[string]plan.Bar {
 	var strict []*node
 	for _, n := range s.nodeOrder {
@@ -20,6 +20,9 @@ func (s *State) bars() func(*api.Job) map[string]plan.Bar {
 		}
 	}
 	return func(job *api.Job) map[string]plan.Bar {
+		if strict == nil {
+			return nil
+		}
 		bars := map[string]plan.Bar{}
 		for _, n := range strict {
 			if slices.Contains(n.Condition.OverQuota, job.User.Name) {

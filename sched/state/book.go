@@ -18,7 +18,7 @@ func (s *State) policy() policy.Site {
 		Settings: &s.Config.Settings, Book: &s.Book, Ledger: s.ledger,
 		Licenses:   func(j *api.Job) map[string]int { return s.jobs[j.ID].licenses() },
 		MadeWayFor: func(j *api.Job) api.JobID { return s.jobs[j.ID].MadeWayFor },
-		Running:    s.RunningJobs(),
+		Running:    s.RunningJobs(), Tenures: s.tenures,
 	}
 }
 

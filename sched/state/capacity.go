@@ -30,25 +30,51 @@ func (s *State) busySite(responding func(node string) bool) *plan.Site {
 		site.Nodes[i].Up = n.inService() && responding(n.Name)
 	}
 	site.Bars = s.withSight(site.Bars, responding)
-	site.Running = make([]plan.Holding, 0, len(s.running))
-	for _, r := range s.running {
-		h := plan.Holding{Job: &r.Job, Shares: r.Shares}
-		if len(s.licenses) > 0 {
-			h.Licenses = r.licenses()
+	site.Held, site.Running = s.holdings, func(yield func(plan.Holding) bool) {
+		for _, r := range s.running {
+			if !yield(r.holding()) {
+				return
+			}
 		}
-		if r.active() {
-			h.Until = plan.End(r.Started.Add(r.SuspendedFor), r.TimeLimit)
-		}
-		if r.Preemption != nil {
-			h.Until = min(h.Until, r.Preemption.At)
-		}
-		if len(r.Busy) < len(r.Shares) {
-			h.Shares = slices.DeleteFunc(slices.Clone(r.Shares), func(share api.Share) bool { return !slices.Contains(r.Busy, share.Node) })
-		}
-		site.Running = append(site.Running, h)
 	}
 	return site
 }
+
+func (r *record) holding() plan.Holding {
+	h := plan.Holding{Job: &r.Job, Shares: r.Shares, Licenses: r.licenses()}
+	if r.active() {
+		h.Until = plan.End(r.Started.Add(r.SuspendedFor), r.TimeLimit)
+	}
+	if r.Preemption != nil {
+		h.Until = min(h.Until, r.Preemption.At)
+	}
+	if len(r.Busy) < len(r.Shares) {
+		h.Shares = slices.DeleteFunc(slices.Clone(r.Shares), func(share api.Share) bool { return !slices.Contains(r.Busy, share.Node) })
+	}
+	return h
+}
+
+// occupy enters what a job holds, if anything, in what is kept for the planner.
+func (s *State) occupy(r *record) {
+	if len(r.Busy) == 0 {
+		return
+	}
+	s.holdings.Add(r.holding(), s.machine)
+	s.tenures.Add(&r.Job)
+	if r.Preemption != nil && r.active() {
+		s.noticed[r.ID] = r
+	}
+}
+
+func (s *State) vacate(r *record) {
+	if len(r.Busy) > 0 {
+		s.holdings.Remove(r.holding(), s.machine)
+		s.tenures.Remove(&r.Job)
+		delete(s.noticed, r.ID)
+	}
+}
+
+func (s *State) machine(name string) *api.Node { return &s.nodes[name].Node }
 
 func (n *node) inService() bool {
 	return !n.Drain && !n.Down && n.LostAt == 0 && n.Fault == "" && len(n.Condition.Closures) == 0
@@ -56,6 +82,7 @@ func (n *node) inService() bool {
 
 // members returns a partition's nodes, as indices into nodeOrder.
 func (s *State) members(p *settings.Partition) (indices []int) {
+	indices = make([]int, 0, len(s.nodeOrder))
 	named := map[string]bool{}
 	if p.Nodes != settings.AllNodes {
 		names, _ := hostlist.Expand(p.Nodes) // checked when it was set

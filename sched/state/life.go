@@ -76,7 +76,7 @@ func (s *State) startAll(starts []plan.Start) {
 func (s *State) noteOvertaken(ids []api.JobID) {
 	for _, id := range ids {
 		if r := s.jobs[id]; r != nil && r.ready() && r.Overtaken == 0 {
-			r.Overtaken = s.now
+			s.change(r, func() { r.Overtaken = s.now })
 		}
 	}
 }

@@ -48,7 +48,7 @@ func (s *State) EachRunning(look func(*api.Job)) {
 
 // Search returns a page of the waiting jobs and one of the running jobs. It copies no others, however deep the queue.
 func (s *State) Search(q *api.JobSearch, now api.Time, waits Waits) (waiting, running api.JobPage) {
-	matches := Searcher(q)
+	matches, reasons := Searcher(q), waits.Reasons(now)
 	page := func(phase api.Phase, among map[api.JobID]*record, rank func(*api.Job) int64) api.JobPage {
 		if q.Phase != "" && q.Phase != phase {
 			return api.JobPage{}
@@ -65,7 +65,7 @@ func (s *State) Search(q *api.JobSearch, now api.Time, waits Waits) (waiting, ru
 		jobs := first.sorted()
 		page.More = len(jobs) > q.Skip+q.Limit
 		for _, j := range jobs[min(q.Skip, len(jobs)):min(q.Skip+q.Limit, len(jobs))] {
-			page.Jobs = append(page.Jobs, s.listed(j.record, now, waits))
+			page.Jobs = append(page.Jobs, s.listed(j.record, now, reasons))
 		}
 		return page
 	}
@@ -99,14 +99,14 @@ func (s *State) Lookup(id api.JobID, now api.Time, waits Waits, responding func(
 	if r == nil {
 		return api.FoundJob{}, false
 	}
-	found := []api.FoundJob{s.listed(r, now, waits)}
+	found := []api.FoundJob{s.listed(r, now, waits.Reasons(now))}
 	s.Expect(found, now, responding)
 	return found[0], true
 }
 
-func (s *State) listed(r *record, now api.Time, waits Waits) api.FoundJob {
-	job := r.view(now, waits)
-	return api.FoundJob{Job: shown(job, api.User{}, true), Why: s.Because(&job, now, waits)}
+func (s *State) listed(r *record, now api.Time, reasons plan.Reasons) api.FoundJob {
+	job := r.view(now, reasons)
+	return api.FoundJob{Job: shown(job, api.User{}, true), Why: s.because(&job, now, reasons)}
 }
 
 // Searcher returns the test that a job must pass to match a search, whatever its phase.

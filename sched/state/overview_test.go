@@ -8,44 +8,23 @@ import (
 	"time"
 
 	"sitebox/internal/api"
-	"sitebox/internal/settings"
 	"sitebox/sched/plan"
 	"sitebox/sched/policy"
 )
 
 // crowded returns nodes that are full, and a queue of which every tenth job is an array, with the planner's last word on it.
 func crowded(t testing.TB, nodes, jobs int) (*State, Waits) {
-	s, index := New(), uint64(0)
-	apply := func(c Command) {
-		c.Version, c.Now, index = Version, epoch, index+1
-		s.Apply(index, &c)
-	}
-	apply(Command{Found: &Founding{Owner: "root", Settings: settings.Default("test"), Founder: api.Peer{Name: "login", Serial: 1, SubmitOnly: true}}})
-	hardware := api.Hardware{Sockets: 1, CoresPerSocket: 16, ThreadsPerCore: 1, Memory: 64 << 10, GPUs: slices.Repeat([]api.GPU{{Type: "a100"}}, 8)}
-	for i := range nodes {
-		apply(Command{Join: &api.Peer{Name: fmt.Sprint("n", i)}})
-		apply(Command{Attach: &api.Hello{Description: api.Description{Node: fmt.Sprint("n", i), Hardware: hardware}}})
-	}
+	p := newPlant(t, nodes, api.Hardware{Sockets: 1, CoresPerSocket: 16, ThreadsPerCore: 1, Memory: 64 << 10, GPUs: slices.Repeat([]api.GPU{{Type: "a100"}}, 8)})
 	dice := rand.New(rand.NewPCG(1, 2))
 	for i := range jobs {
-		sub := api.Submission{Script: []byte("#!/bin/sh"), Hold: i%50 == 49}
+		sub := api.Submission{Hold: i%50 == 49}
 		sub.Spec = api.Spec{Name: fmt.Sprint("Run-", i%7), TimeLimit: time.Hour, Nice: 3 * i / jobs, Need: api.Need{CPUsPerTask: 2, GPUs: i % 2}}
 		if i%10 == 9 {
 			sub.Array = "1-5"
 		}
-		admitted, _, err := s.Admit(&sub, Request{User: api.User{Name: fmt.Sprint("user", dice.IntN(20))}, Now: epoch})
-		if err != nil {
-			t.Fatal(err)
-		}
-		apply(Command{Submit: admitted})
+		p.submit(fmt.Sprint("user", dice.IntN(20)), sub)
 	}
-	for {
-		result := s.Plan(epoch, func(string) bool { return true })
-		if len(result.Starts) == 0 {
-			return s, result.Waits
-		}
-		apply(Command{Start: result.Starts})
-	}
+	return p.State, p.fill()
 }
 
 func TestPagesOfASearchAddUpToTheQueue(t *testing.T) {
@@ -89,14 +68,13 @@ func TestPagesOfASearchAddUpToTheQueue(t *testing.T) {
 
 func TestEachWaitingJobIsExpectedWhenWhySaysSo(t *testing.T) {
 	s, waits := crowded(t, 3, 120)
-	up := func(string) bool { return true }
 	page, _ := s.Search(&api.JobSearch{Limit: 100}, epoch, waits)
-	s.Expect(page.Jobs, epoch, up)
+	s.Expect(page.Jobs, epoch, always)
 	starts := map[api.Time]bool{}
 	for _, found := range page.Jobs {
 		job := found.Job
-		why, err := s.Why(api.Ref{ID: job.ID}, root, epoch, up)
-		alone, _ := s.Lookup(job.ID, epoch, waits, up)
+		why, err := s.Why(api.Ref{ID: job.ID}, root, epoch, always)
+		alone, _ := s.Lookup(job.ID, epoch, waits, always)
 		if start := job.Forecast.Start; err != nil || (start == 0) != (job.Hold != 0) || start != why.Start || start != alone.Job.Forecast.Start {
 			t.Errorf("job %d is expected at %d in the list, %d alone, and %d by why (%v)", job.ID, start, alone.Job.Forecast.Start, why.Start, err)
 		}
@@ -110,16 +88,15 @@ func TestEachWaitingJobIsExpectedWhenWhySaysSo(t *testing.T) {
 // BenchmarkOverview is the scheduler's part in one refresh of the status page. Each step takes the lock by itself.
 func BenchmarkOverview(b *testing.B) {
 	s, waits := crowded(b, 200, 100_000)
-	up := func(string) bool { return true }
 	waiting, _ := s.Search(&api.JobSearch{Limit: 12}, epoch, waits)
 	for _, step := range []struct {
 		name string
 		take func()
 	}{
 		{"Site", func() { s.Site(epoch) }},
-		{"Board", func() { s.Board(); s.Rooms(epoch, up) }},
+		{"Board", func() { s.Board(); s.Rooms(epoch, always) }},
 		{"Search", func() { s.Search(&api.JobSearch{Limit: 12}, epoch, waits) }},
-		{"Expect", func() { s.Expect(waiting.Jobs, epoch, up) }},
+		{"Expect", func() { s.Expect(waiting.Jobs, epoch, always) }},
 	} {
 		b.Run(step.name, func(b *testing.B) {
 			for b.Loop() {

@@ -176,7 +176,7 @@ func TestRandomSharing(t *testing.T) {
 				if s.advance(time.Duration(dice.IntN(8))*time.Minute, func() {}); dice.IntN(20) == 0 {
 					s.restartTwin()
 				}
-				for _, wait := range s.waits {
+				for _, wait := range s.waits.Tried {
 					bites(wait.Reason)
 				}
 			}
@@ -184,7 +184,7 @@ func TestRandomSharing(t *testing.T) {
 			if dump(t, s.State) != dump(t, s.twin) {
 				t.Fatal("the replicas differ")
 			}
-			for class, wait := range s.waits {
+			for class, wait := range s.waits.Tried {
 				if wait.Detail == "" || wait.Reason == plan.Priority || len(s.running) > 0 {
 					t.Errorf("job %d still waits for %s", class.Jobs[0].ID, wait.Reason)
 				}

@@ -82,7 +82,7 @@ func TestAnOperatorManagesAJobButCannotActAsItsOwner(t *testing.T) {
 			t.Errorf("%+v gives %v", change, failures)
 		}
 	}
-	jobs, _ := s.Jobs(&api.JobQuery{}, bob, s.now, nil)
+	jobs, _ := s.Jobs(&api.JobQuery{}, bob, s.now, Waits{})
 	if _, err := s.ScriptOf(job, bob); !wire.Is(err, wire.Denied) || jobs[0].Spec.SubmitLine != "" {
 		t.Errorf("the script gives %v, and the command line %q", err, jobs[0].Spec.SubmitLine)
 	}
@@ -201,17 +201,5 @@ func TestACrowdElsewhereCostsTheHeadNothing(t *testing.T) {
 	submit("n2", 1, 10*time.Hour)
 	if s.advance(time.Hour, func() {}); head.State != api.Running {
 		t.Errorf("the head is %s", head.State)
-	}
-}
-
-// BenchmarkPass plans for 20 users on a full site of 200 nodes. Its cost must not grow with the queue.
-func BenchmarkPass(b *testing.B) {
-	for _, jobs := range []int{10_000, 100_000} {
-		s, _ := crowded(b, 200, jobs)
-		b.Run(fmt.Sprint(jobs, " jobs in ", len(s.classes), " classes"), func(b *testing.B) {
-			for b.Loop() {
-				s.Plan(epoch.Add(time.Hour/2), func(string) bool { return true })
-			}
-		})
 	}
 }

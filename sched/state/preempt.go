@@ -17,7 +17,7 @@ func (s *State) preempt(notices []plan.Preemption) {
 			continue
 		}
 		if r.Preemption == nil {
-			r.Preemption = new(p.Notice)
+			s.change(r, func() { r.Preemption = new(p.Notice) })
 		}
 		if r.Preemption.At <= s.now {
 			s.makeWay(r)
@@ -41,9 +41,8 @@ func (r *record) cutShort(end *api.End) bool {
 
 // endGraceTimes adds the jobs whose grace time is over to a plan, and has the planner woken for the others.
 func (s *State) endGraceTimes(result *plan.Result, now api.Time) {
-	for _, r := range s.running {
+	for _, r := range s.noticed {
 		switch notice := r.Preemption; {
-		case notice == nil || !r.active():
 		case notice.At <= now:
 			result.Preempt = append(result.Preempt, plan.Preemption{Victim: r.Attempt(), Notice: *notice})
 		case result.Wake == 0 || notice.At < result.Wake:

@@ -112,7 +112,7 @@ func TestRandomLives(t *testing.T) {
 			s.advance(60*24*time.Hour, func() {})
 			s.now = s.now.Add(time.Hour)
 			s.commit(Command{})
-			if left := s.queueNow(); len(left)+len(s.arrays)+len(s.classes)+len(s.queued)+len(s.dependents)+len(s.namesakes)+len(s.tasks)+len(s.Blobs()) > 0 {
+			if left := s.queueNow(); len(left)+len(s.arrays)+len(s.classes)+len(s.families)+len(s.queued)+len(s.dependents)+len(s.namesakes)+len(s.tasks)+len(s.Blobs()) > 0 {
 				t.Fatalf("left in memory: %+v", left)
 			}
 			for _, j := range Account(&api.HistoryQuery{}, root, nil, latestRows(s.history)) {

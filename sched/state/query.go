@@ -9,7 +9,7 @@ import (
 )
 
 // Waits is the planner's last word on the jobs that wait.
-type Waits = map[*plan.Class]plan.Wait
+type Waits = plan.Waits
 
 // candidates returns the records that refs name, or all if there are none. The caller must not change the map.
 func (s *State) candidates(refs []api.Ref) map[api.JobID]*record {
@@ -31,12 +31,13 @@ func (s *State) Jobs(q *api.JobQuery, caller api.User, now api.Time, waits Waits
 		return nil, api.UnknownJob()
 	}
 	m, p, judge := newMatcher(&q.Filter, caller), newPicker(q.Jobs), s.judge(now)
+	reasons := waits.Reasons(now)
 	var jobs []api.Job
 	for _, r := range s.candidates(q.Jobs) {
 		if !m.matches(&r.Job) {
 			continue
 		}
-		if job := r.view(now, waits); p.pick(&job) {
+		if job := r.view(now, reasons); p.pick(&job) {
 			jobs = append(jobs, shown(withPoints(job, judge), caller, q.Steps))
 		}
 	}
@@ -46,17 +47,17 @@ func (s *State) Jobs(q *api.JobQuery, caller api.User, now api.Time, waits Waits
 
 // Unsettled lists the jobs that are not yet in the history: those that refs name, or all.
 func (s *State) Unsettled(refs []api.Ref, now api.Time, waits Waits) (jobs []api.Job) {
-	judge := s.judge(now)
+	judge, reasons := s.judge(now), waits.Reasons(now)
 	for _, r := range s.candidates(refs) {
 		if !r.settled() {
-			jobs = append(jobs, withPoints(r.view(now, waits), judge))
+			jobs = append(jobs, withPoints(r.view(now, reasons), judge))
 		}
 	}
 	return jobs
 }
 
 // view returns a job as people see it, with the reason that it waits.
-func (r *record) view(now api.Time, waits Waits) api.Job {
+func (r *record) view(now api.Time, reasons plan.Reasons) api.Job {
 	job := r.Job
 	switch {
 	case r.State != api.Pending:
@@ -74,8 +75,8 @@ func (r *record) view(now api.Time, waits Waits) api.Job {
 		job.Reason = plan.BadConstraints
 	case r.Spec.Begin > now:
 		job.Reason = plan.BeginTime
-	default:
-		wait := waits[r.class]
+	case reasons != nil:
+		wait := reasons(r.class)
 		if job.Reason = wait.ReasonFor(r.ID); wait.First == r.ID {
 			job.Forecast.Start, job.Forecast.Where = wait.Start, wait.Where
 		}

@@ -1,46 +1,80 @@
 package state
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"strings"
 	"time"
+	"unique"
 
 	"sitebox/internal/api"
 	"sitebox/sched/plan"
+	"sitebox/sched/policy"
 )
 
-// classKey holds all that the planner looks at in a waiting job.
-type classKey struct {
+// familyKey holds all that the planner looks at in a waiting job, but for its size: see plan.Family.
+type familyKey struct {
 	need                api.Need
 	user, userNode      string
 	account, qos        string
 	partitions          string
-	limit, least        time.Duration
+	least               time.Duration
 	begin, deadline     api.Time
-	array               api.JobID
 	pinned, interactive bool
+	limited             bool
 	sight               sightKey
 }
 
+// planning is what is kept up for the planner as jobs change, so that a pass need not go through them.
+type planning struct {
+	families map[unique.Handle[familyKey]]*plan.Family
+	holdings plan.Holdings
+	tenures  policy.Tenures
+	// noticed has the running jobs that have been told to make way.
+	noticed map[api.JobID]*record
+	views   *viewCache
+}
+
+func newPlanning() planning {
+	return planning{
+		families: map[unique.Handle[familyKey]]*plan.Family{}, holdings: plan.NewHoldings(), tenures: policy.Tenures{},
+		noticed: map[api.JobID]*record{}, views: new(viewCache),
+	}
+}
+
+// classKey adds what plan.Kin leaves out. It is small, since each job may have its own.
+type classKey struct {
+	family    unique.Handle[familyKey]
+	limit     time.Duration
+	array     api.JobID
+	memory    api.MiB
+	counts    [7]int32
+	memoryPer api.Per
+}
+
 func classOf(r *record) classKey {
-	key := classKey{
-		need:        r.Spec.Need,
+	spec, need := r.Spec, &r.Spec.Need
+	family := familyKey{
+		need:        plan.Kin(*need),
 		user:        r.User.Name,
-		account:     r.Spec.Account,
-		qos:         r.Spec.QOS,
-		partitions:  strings.Join(r.Spec.Partitions, ","),
-		limit:       r.Spec.TimeLimit,
-		least:       r.Spec.TimeMin,
-		begin:       r.Spec.Begin,
-		deadline:    r.Spec.Deadline,
-		array:       r.Array.ID,
+		account:     spec.Account,
+		qos:         spec.QOS,
+		partitions:  strings.Join(spec.Partitions, ","),
+		least:       spec.TimeMin,
+		begin:       spec.Begin,
+		deadline:    spec.Deadline,
 		pinned:      r.Pinned,
-		interactive: r.Spec.Interactive,
-		sight:       sightKeyOf(r.Spec),
+		interactive: spec.Interactive,
+		limited:     spec.TimeLimit != 0,
+		sight:       sightKeyOf(spec),
 	}
 	if r.User.Local {
-		key.userNode = r.User.Node
+		family.userNode = r.User.Node
+	}
+	key := classKey{family: unique.Make(family), limit: spec.TimeLimit, array: r.Array.ID, memory: need.Memory, memoryPer: need.MemoryPer}
+	for i, count := range [...]int{need.CPUsPerTask, need.MinNodes, need.MaxNodes, need.Tasks, need.TasksPerNode, need.GPUs, need.GPUsPerNode} {
+		key.counts[i] = int32(count) // a demand allows far less
 	}
 	return key
 }
@@ -53,15 +87,27 @@ func (s *State) enqueue(r *record) {
 		return
 	}
 	key := classOf(r)
-	if s.classes[key] == nil {
+	class, family := s.classes[key], s.families[key.family]
+	if class == nil {
 		demand, err := plan.NewDemand(r.Spec.Need, r.User)
 		if err != nil {
 			return // another release admitted it; it waits as BadConstraints
 		}
-		s.classes[key] = &plan.Class{Demand: demand}
+		if family == nil {
+			family = new(plan.Family)
+			s.families[key.family] = family
+		}
+		class = &plan.Class{Demand: demand}
+		s.classes[key] = class
 	}
-	r.class = s.classes[key]
-	r.class.Jobs = insertSorted(r.class.Jobs, &r.Job, plan.Compare)
+	r.class, class.Jobs = class, insertSorted(class.Jobs, &r.Job, plan.Compare)
+	if class.Jobs[0] != &r.Job {
+		return
+	}
+	if len(class.Jobs) > 1 {
+		family.Remove(class)
+	}
+	family.Add(class)
 }
 
 func (s *State) dequeue(r *record) {
@@ -69,8 +115,18 @@ func (s *State) dequeue(r *record) {
 	if r.class = nil; class == nil {
 		return
 	}
-	if class.Jobs = removeSorted(class.Jobs, &r.Job, plan.Compare); len(class.Jobs) == 0 {
-		delete(s.classes, classOf(r))
+	first := class.Jobs[0] == &r.Job
+	if class.Jobs = removeSorted(class.Jobs, &r.Job, plan.Compare); !first {
+		return
+	}
+	key := classOf(r)
+	family := s.families[key.family]
+	if family.Remove(class); len(class.Jobs) > 0 {
+		family.Add(class)
+		return
+	}
+	if delete(s.classes, key); family.Empty() {
+		delete(s.families, key.family)
 	}
 }
 
@@ -92,22 +148,22 @@ func removeSorted[T any](list []*T, item *T, compare func(a, b *T) int) []*T {
 func (s *State) Plan(now api.Time, responding func(node string) bool) (result plan.Result) {
 	if len(s.classes) > 0 {
 		result = plan.Plan(s.busySite(responding), s.queue(), now)
+		result.Waits.Current = func() (*plan.Site, plan.Queue) { return s.busySite(responding), s.queue() }
 	}
 	s.endGraceTimes(&result, now)
 	return result
 }
 
-// queue lists the classes, each with the room that its array's throttle leaves.
-func (s *State) queue() []plan.Queue {
-	queue := make([]plan.Queue, 0, len(s.classes))
-	for key, class := range s.classes {
-		room := math.MaxInt
-		if throttle := class.Jobs[0].Array.Throttle; throttle > 0 {
-			room = throttle - s.arrays[key.array].running
-		}
-		queue = append(queue, plan.Queue{Class: class, Room: room})
+func (s *State) queue() plan.Queue {
+	return plan.Queue{Families: maps.Values(s.families), Classes: len(s.classes), Room: s.room}
+}
+
+// room returns how many of a class's jobs its array's throttle lets start.
+func (s *State) room(class *plan.Class) int {
+	if a := &class.Jobs[0].Array; a.Throttle > 0 {
+		return a.Throttle - s.arrays[a.ID].running
 	}
-	return queue
+	return math.MaxInt
 }
 
 // partitionsOf returns the partition that a job runs in, or those that it waits in.

@@ -167,32 +167,3 @@ func checkExplanation(s *simulation, id api.JobID) int {
 	}
 	return min(1, len(e.Obstacles))
 }
-
-// BenchmarkPassOverAThousandNodes has 8,000 GPUs in use, and 10,000 jobs of 100 kinds waiting.
-func BenchmarkPassOverAThousandNodes(b *testing.B) {
-	s := simulate(&testing.T{})
-	dice := rand.New(rand.NewPCG(1, 1))
-	for i := range 1000 {
-		s.addMachine(fmt.Sprint("n", i), server(2, 32, 2, 8))
-	}
-	submit := func(user int, need api.Need, array string) {
-		spec := api.Spec{Need: need, TimeLimit: time.Duration(10+dice.IntN(3000)) * time.Minute, Comment: "100h"}
-		if _, err := s.sbatch(api.User{Name: fmt.Sprint("u", user)}, api.Submission{Spec: spec, Array: array}); err != nil {
-			b.Fatal(err)
-		}
-	}
-	for range 800 {
-		submit(dice.IntN(20), api.Need{GPUs: 1, CPUsPerTask: 8}, "1-10")
-	}
-	s.catchUp()
-	for range 100 {
-		submit(dice.IntN(20), pick(dice, api.Need{GPUs: 1, CPUsPerTask: 8}, api.Need{GPUs: 1, GPUType: "a100"}, api.Need{GPUsPerNode: 4, CPUsPerTask: 32},
-			api.Need{GPUs: 8}, api.Need{MinNodes: 4, MaxNodes: 4, GPUsPerNode: 8}, api.Need{GPUMemory: 8 << 10}, api.Need{CPUsPerTask: 96}), "1-100")
-	}
-	b.ReportAllocs()
-	for b.Loop() {
-		if result := s.Plan(s.now, s.reachable); len(s.running) != 8000 || len(result.Waits) != 100 {
-			b.Fatalf("%d jobs run, and %d classes wait", len(s.running), len(result.Waits))
-		}
-	}
-}

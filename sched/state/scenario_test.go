@@ -92,7 +92,7 @@ func (s *story) tell() {
 		case api.Pending:
 			if news = "waits for " + j.Reason; s.quiet {
 				news = "waits"
-			} else if detail := s.waits[s.jobs[j.ID].class].Detail; detail != "" {
+			} else if detail := s.waits.Reasons(s.now)(s.jobs[j.ID].class).Detail; detail != "" {
 				news += " (" + detail + ")"
 			} else if j.Forecast.Where != nil {
 				news += fmt.Sprintf(", booked on %s at %s", hostlist.Fold(j.Forecast.Where), s.clock(j.Forecast.Start))

@@ -63,22 +63,27 @@ type Doubt struct {
 	Nodes []string
 }
 
-// Doubts returns one job for each look near the head of each class that is kept from a node. The rest come to the head in their turn.
+// Doubts returns one job for each look near the head of each family that is kept from a node. The rest come to the head in their turn.
 func (s *State) Doubts() (doubts []Doubt) {
 	const head = 16
 	doubtful := map[sightKey][]string{}
-	for _, class := range s.classes {
-		key := sightKeyOf(class.Jobs[0].Spec)
+	for handle, family := range s.families {
+		key := handle.Value().sight
 		nodes, known := doubtful[key]
 		if !known && key.home != "" {
-			views := key.sight.Views()
+			views := s.views.of(key.sight)
 			nodes = slices.DeleteFunc(s.onlookers(key.home), func(node string) bool { return views[node] == api.InSight })
 			doubtful[key] = nodes
 		}
-		var looks []api.Look
-		for _, job := range class.Jobs[:min(head, len(class.Jobs))] {
-			if look := job.Spec.Look(); len(nodes) > 0 && !slices.Contains(looks, look) {
-				looks, doubts = append(looks, look), append(doubts, Doubt{*job, nodes})
+		if len(nodes) == 0 {
+			continue
+		}
+		for class := range family.Heads(head) {
+			var looks []api.Look
+			for _, job := range class.Jobs[:min(head, len(class.Jobs))] {
+				if look := job.Spec.Look(); !slices.Contains(looks, look) {
+					looks, doubts = append(looks, look), append(doubts, Doubt{*job, nodes})
+				}
 			}
 		}
 	}

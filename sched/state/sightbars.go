@@ -5,11 +5,32 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"sitebox/internal/api"
 	"sitebox/internal/hostlist"
 	"sitebox/sched/plan"
 )
+
+// viewCache remembers the views of a few Sights, since most jobs have the same and every pass reads it.
+type viewCache struct {
+	mu    sync.Mutex
+	known map[api.Sight]map[string]api.View
+}
+
+// of returns a map that the caller must not change.
+func (c *viewCache) of(sight api.Sight) map[string]api.View {
+	const most = 64
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.known[sight] == nil {
+		if c.known == nil || len(c.known) == most {
+			c.known = map[api.Sight]map[string]api.View{}
+		}
+		c.known[sight] = sight.Views()
+	}
+	return c.known[sight]
+}
 
 // withSight adds to a site's bars those that come of each job's Sight. Many classes have the same.
 func (s *State) withSight(others func(*api.Job) map[string]plan.Bar, responding func(node string) bool) func(*api.Job) map[string]plan.Bar {
@@ -19,7 +40,10 @@ func (s *State) withSight(others func(*api.Job) map[string]plan.Bar, responding 
 	}
 	known := map[key]map[string]plan.Bar{}
 	return func(job *api.Job) map[string]plan.Bar {
-		k := key{sightKeyOf(job.Spec), job.User.Name}
+		k := key{sightKey: sightKeyOf(job.Spec)}
+		if k.sight.NoAccount != "" { // the only bar that names the user
+			k.user = job.User.Name
+		}
 		own, done := known[k]
 		if !done {
 			own = s.unsighted(job, responding)
@@ -41,7 +65,7 @@ func (s *State) unsighted(job *api.Job, responding func(node string) bool) map[s
 	if home == "" {
 		return nil
 	}
-	views, bars := spec.Sight.Views(), map[string]plan.Bar{}
+	views, bars := s.views.of(spec.Sight), map[string]plan.Bar{}
 	// A directory that is nowhere keeps the job from no node: it starts, and fails with the cause.
 	somewhere := spec.Sight.InSight != "" || slices.ContainsFunc(s.nodeOrder, func(n *node) bool { return views[n.Name] == api.Unseen })
 	for _, n := range s.nodeOrder {

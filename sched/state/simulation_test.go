@@ -182,14 +182,20 @@ func dump(t *testing.T, s *State) string {
 		t.Fatal(err)
 	}
 	classes := []string{}
-	for _, q := range s.queue() {
-		ids := fmt.Sprint(q.Room)
+	for _, q := range s.classes {
+		ids := fmt.Sprint(s.room(q))
 		for _, j := range q.Jobs {
 			ids += " " + j.Ref().String()
 		}
 		classes = append(classes, ids)
 	}
+	// What is kept up for the planner shows in the times that it gives, and in the standings.
+	result := s.Plan(s.now, always)
+	for _, wait := range result.Waits.Tried {
+		classes = append(classes, fmt.Sprint(wait))
+	}
 	slices.Sort(classes)
+	classes = append(classes, fmt.Sprint(result.Starts, result.Preempt, result.Wake, s.BookInfo(root, s.now).Standings))
 	return fmt.Sprintf("%x\n%v\n%v %v %d %d %d", saved.Bytes(), classes, s.queued, s.licenses, len(s.running), len(s.dependents), len(s.namesakes))
 }
 
@@ -203,4 +209,5 @@ func (s *simulation) restartTwin() {
 	if err != nil {
 		s.t.Fatal(err)
 	}
+	s.twin.now = s.State.now // as its next command would have it
 }

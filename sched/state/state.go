@@ -45,6 +45,7 @@ type State struct {
 	licenses   map[string]int        // in use
 	running    map[api.JobID]*record
 	answers    map[string]Answer
+	planning
 
 	// These belong to the command being applied.
 	now     api.Time
@@ -106,6 +107,7 @@ func New() *State {
 		jobs:       map[api.JobID]*record{},
 		arrays:     map[api.JobID]*array{},
 		classes:    map[classKey]*plan.Class{},
+		planning:   newPlanning(),
 		dependents: index{},
 		namesakes:  map[nameKey]*namesakes{},
 		tasks:      map[policy.Queued]int{},
@@ -138,6 +140,7 @@ func (s *State) index(r *record) {
 	s.jobs[r.ID] = r
 	s.tally(r, +1)
 	s.enqueue(r)
+	s.occupy(r)
 	s.watch(r, index.add)
 	if len(r.Busy) > 0 {
 		s.running[r.ID] = r
@@ -155,6 +158,7 @@ func (s *State) unindex(r *record) {
 	delete(s.jobs, r.ID)
 	s.tally(r, -1)
 	s.dequeue(r)
+	s.vacate(r)
 	s.watch(r, index.remove)
 	delete(s.running, r.ID)
 	for _, name := range r.Busy {

@@ -16,10 +16,11 @@ func (s *State) Why(ref api.Ref, caller api.User, now api.Time, responding func(
 		return api.Explanation{}, wire.Errorf(wire.Finished, "Job is no longer pending execution")
 	}
 	r := slices.MinFunc(records, func(a, b *record) int { return plan.Compare(&a.Job, &b.Job) })
-	site, queues := s.busySite(responding), s.queue()
-	waits := plan.Plan(site, queues, now).Waits
-	job := r.view(now, waits)
-	e := api.Explanation{Now: now, Job: shown(job, caller, false), Because: s.Because(&job, now, waits)}
+	site, queue := s.busySite(responding), s.queue()
+	result := s.Plan(now, responding)
+	reasons := result.Waits.Reasons(now)
+	job := r.view(now, reasons)
+	e := api.Explanation{Now: now, Job: shown(job, caller, false), Because: s.because(&job, now, reasons)}
 	e.Start, e.Where = job.Forecast.Start, job.Forecast.Where
 	if r.class == nil || slices.Contains([]string{"", plan.BeginTime, plan.ArrayTaskLimit, plan.Reservation, plan.ReservationDeleted,
 		plan.ReservationAccess, plan.PartitionDown, plan.PartitionInactive}, job.Reason) {
@@ -28,9 +29,9 @@ func (s *State) Why(ref api.Ref, caller api.User, now api.Time, responding func(
 	if shut := s.shutOut(&r.Job, now); shut != "" {
 		e.Because = sentence(shut)
 	}
-	e.Obstacles = s.obstacles(plan.Obstacles(site, queues, r.class, now))
-	if waits[r.class].Detail == "" { // under a limit, room on the nodes does not bring its turn
-		prospect := plan.Foresee(site, queues, r.class, &r.Job, now)
+	e.Obstacles = s.obstacles(plan.Obstacles(site, queue, r.class, now))
+	if reasons(r.class).Detail == "" { // under a limit, room on the nodes does not bring its turn
+		prospect := plan.Foresee(site, queue, r.class, &r.Job, now)
 		for _, ahead := range prospect.Ahead {
 			e.Ahead = append(e.Ahead, shown(ahead, api.User{}, false))
 		}
@@ -39,7 +40,7 @@ func (s *State) Why(ref api.Ref, caller api.User, now api.Time, responding func(
 			e.Start, e.Where = prospect.Start, prospect.Where
 		}
 	}
-	e.Tried, e.Instead = true, (&shrinker{s, site, queues, r, now}).alternatives()
+	e.Tried, e.Instead = true, (&shrinker{s, site, queue, r, now}).alternatives()
 	return e, nil
 }
 

@@ -20,10 +20,10 @@ const maxAlternatives = 3
 // by a whole pass with the job changed in its place, so no rule can be overlooked.
 type shrinker struct {
 	*State
-	site   *plan.Site
-	queues []plan.Queue
-	r      *record
-	now    api.Time
+	site  *plan.Site
+	queue plan.Queue
+	r     *record
+	now   api.Time
 }
 
 // knob is one thing of which a job could ask for less: from least up to, but not including, asked.
@@ -107,19 +107,18 @@ func (s *shrinker) startsOn(spec *api.Spec) []string {
 	if err != nil || s.vet(&job, spec, s.now) != nil {
 		return nil
 	}
-	queues := slices.Clone(s.queues)
-	at := slices.IndexFunc(queues, func(q plan.Queue) bool { return q.Class == s.r.class })
-	queues = append(queues, plan.Queue{Class: &plan.Class{Demand: demand, Jobs: []*api.Job{&job}}, Room: queues[at].Room})
+	queue := s.queue
+	queue.Without, queue.With = s.r.class, []*plan.Class{{Demand: demand, Jobs: []*api.Job{&job}}}
 	others := slices.Clone(s.r.class.Jobs)
 	if i := slices.Index(others, &s.r.Job); len(rest.Array.Tasks) > 0 {
 		others[i] = &rest
 	} else {
 		others = slices.Delete(others, i, i+1)
 	}
-	if queues[at].Class = (&plan.Class{Demand: s.r.class.Demand, Jobs: others}); len(others) == 0 {
-		queues = slices.Delete(queues, at, at+1)
+	if len(others) > 0 {
+		queue.With = append(queue.With, &plan.Class{Demand: s.r.class.Demand, Jobs: others})
 	}
-	for _, start := range plan.Plan(s.site, queues, s.now).Starts {
+	for _, start := range plan.Plan(s.site, queue, s.now).Starts {
 		if start.Job.ID == job.ID && slices.Equal(start.Job.Tasks, job.Array.Tasks) {
 			job.Shares = start.Shares
 			return job.Nodes()

@@ -13,8 +13,8 @@ import (
 	"sitebox/sched/plan"
 )
 
-// Because puts the reason of a waiting job, as its view has it, into a sentence or two. It makes no pass.
-func (s *State) Because(job *api.Job, now api.Time, waits Waits) string {
+// because puts the reason of a waiting job, as its view has it, into a sentence or two. It makes no pass.
+func (s *State) because(job *api.Job, now api.Time, reasons plan.Reasons) string {
 	r := s.jobs[job.ID]
 	switch {
 	case r == nil || job.State != api.Pending:
@@ -26,7 +26,7 @@ func (s *State) Because(job *api.Job, now api.Time, waits Waits) string {
 	case job.Reason == plan.BeginTime:
 		return "It may not start for another " + units.FormatRoughly(job.Spec.Begin.Sub(now)) + ", because of its --begin."
 	}
-	return cmp.Or(sentence(waits[r.class].Detail), s.partitionBecause(job), s.reservedBecause(job, now), s.roomBecause(job))
+	return cmp.Or(sentence(reasons(r.class).Detail), s.partitionBecause(job), s.reservedBecause(job, now), s.roomBecause(job))
 }
 
 // sentence gives a phrase its full stop.

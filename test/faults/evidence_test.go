@@ -18,6 +18,8 @@ import (
 type evidence struct {
 	orders []*order
 	marks  []mark
+	// gentle means that no fault was one that may cost a job its attempt.
+	gentle bool
 	// earlier is the rows as the round before left them.
 	rows, earlier []row
 	// The rest are empty if all is well.
@@ -39,7 +41,7 @@ type mark struct {
 // row is one attempt in sacct. Those of a task come in order.
 type row struct {
 	task
-	id, state, exit string
+	id, state, exit, user string
 }
 
 // settle waits until look has nothing to say, and returns what it last said if that never happens.
@@ -137,13 +139,13 @@ func (c *cluster) readMarks() (marks []mark) {
 }
 
 func (c *cluster) readRows() (rows []row) {
-	said := c.machines[0].Run("sitebox sacct -nXPD --array -S now-2days -E now+2days -o JobName,JobID,State,ExitCode")
+	said := c.machines[0].Run("sitebox sacct -nXPD --array -S now-2days -E now+2days -o JobName,JobID,State,ExitCode,User")
 	for line := range strings.Lines(said) {
 		fields := strings.Split(strings.TrimSpace(line), "|")
-		if len(fields) != 4 {
+		if len(fields) != 5 {
 			c.t.Fatalf("sacct printed %q", line)
 		}
-		r := row{task: task{fields[0], "-"}, id: fields[1], state: strings.Fields(fields[2])[0], exit: fields[3]}
+		r := row{task: task{fields[0], "-"}, id: fields[1], state: strings.Fields(fields[2])[0], exit: fields[3], user: fields[4]}
 		if id, index, ok := strings.Cut(r.id, "_"); ok {
 			r.id, r.index = id, index
 		}

@@ -31,6 +31,7 @@ import (
 	"sitebox/cli/why"
 	"sitebox/internal/api"
 	"sitebox/internal/getopt"
+	_ "sitebox/internal/startup"
 	"sitebox/internal/verb"
 	"sitebox/internal/version"
 	"sitebox/modules"

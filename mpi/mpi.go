@@ -75,9 +75,11 @@ func (s *Server) Connect(rank int, env []string, fd int) (newEnv []string, socke
 	} else {
 		return nil, nil, err
 	}
-	for _, variable := range variables { // another launcher's
-		env = jobenv.Unset(env, jobenv.Name(variable))
+	var names []string
+	for _, variable := range variables {
+		names = append(names, jobenv.Name(variable))
 	}
+	env = jobenv.Unset(env, names...) // another launcher's
 	// MPICH 5 would choose PMIx on seeing its variables, even if it was built without.
 	return jobenv.Supply(env, append(variables, "MPIR_CVAR_PMI_VERSION=1")...), socket, nil
 }

@@ -155,7 +155,7 @@ func (a *agent) serve(stop context.Context) (err error) {
 	defer cancel()
 	loops.Go(func() { wire.Serve(ctx, a.mesh.Listen(sched.Calls), cluster.Answer) })
 	a.watchMachine(ctx, &loops, socket.mux)
-	for _, loop := range []func(context.Context){socket.serve, a.keepSession, a.keepBeacon, a.keepSurveying, a.house.keep} {
+	for _, loop := range []func(context.Context){socket.serve, a.keepSession, a.keepBeacon, a.keepSurveying, a.house.keep, keepLean} {
 		loops.Go(func() { loop(ctx) })
 	}
 	loops.Go(func() { page.keepConfigured(ctx) })

@@ -64,12 +64,13 @@ func (a *agent) replaceable() bool {
 // keepBeacon keeps what gossip says of this node true.
 func (a *agent) keepBeacon(ctx context.Context) {
 	var last api.Beacon
+	spot := a.spot()
 	for {
 		seat, moved := a.seat.Changed(), a.moved.Next()
 		standing := a.seat.Standing()
 		a.mu.Lock()
 		beacon := api.Beacon{
-			Version: version.Number, Kinds: sched.Kinds(), Epoch: a.charter.Epoch, Load: a.load,
+			Version: version.Number, Kinds: sched.Kinds(), Epoch: a.charter.Epoch, Load: a.load, Spot: spot,
 			Replica: standing.Replica, Leaving: a.leaving || standing.Trouble != "",
 		}
 		a.mu.Unlock()

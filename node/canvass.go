@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"sync"
 	"time"
 
 	"sitebox/internal/api"
@@ -21,22 +20,20 @@ type answer[Out any] struct {
 }
 
 // canvass makes one call of some nodes at once, and returns their answers in order. One that is off, or has not answered within the limit, has errOff.
-func canvass[In, Out any](ctx context.Context, a *agent, nodes []string, limit time.Duration, method wire.Method[In, Out], in In) []answer[Out] {
+func canvass[In, Out any](ctx context.Context, a *agent, nodes []string, limit time.Duration, method wire.Method[In, Out], in In) (answers []answer[Out]) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	answers := make([]answer[Out], len(nodes))
-	var asking sync.WaitGroup
-	for i, node := range nodes {
-		answers[i] = answer[Out]{node: node, err: errOff}
+	heard, _ := wire.Canvass(ctx, nodes, func(ctx context.Context, node string) (answer[Out], error) {
 		if m, _ := a.mesh.Member(node); m.Alive {
-			asking.Go(func() {
-				if out, err := method.Call(ctx, a.peers.Client(node), in); err == nil || wire.Answered(err) {
-					answers[i].out, answers[i].err = out, err
-				}
-			})
+			if out, err := method.Call(ctx, a.peers.Client(node), in); err == nil || wire.Answered(err) {
+				return answer[Out]{node, out, err}, nil
+			}
 		}
+		return answer[Out]{node: node, err: errOff}, nil
+	})
+	for _, node := range nodes {
+		answers = append(answers, heard[node])
 	}
-	asking.Wait()
 	return answers
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"sitebox/internal/api"
 	"sitebox/internal/wire"
 	"sitebox/node/people"
 	"sitebox/node/runner"
@@ -35,7 +36,7 @@ func (h household) around(aides ...runner.Aide) []runner.Aide {
 }
 
 func (h household) handle(local, cluster *wire.Mux) {
-	askSpot.Handle(cluster, h.spot)
+	askSpot.Handle(cluster, func(context.Context, wire.Request, wire.None) (api.Spot, error) { return h.spot(), nil })
 	h.registry.handle(local, cluster)
 	h.steward.handle(local, cluster)
 }

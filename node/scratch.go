@@ -18,14 +18,12 @@ import (
 )
 
 // askSpot asks a node where it keeps its jobs' directories.
-const askSpot wire.Method[wire.None, scratch.Spot] = "scratch.spot"
+const askSpot wire.Method[wire.None, api.Spot] = "scratch.spot"
 
 // spotLimit is how long a job's start waits for its other nodes to say.
 const spotLimit = 10 * time.Second
 
-func (a *agent) spot(context.Context, wire.Request, wire.None) (scratch.Spot, error) {
-	return scratch.SpotOf(a.scratch(), probe.BootID()), nil
-}
+func (a *agent) spot() api.Spot { return scratch.SpotOf(a.scratch(), probe.BootID()) }
 
 // tmpAide gives TMPDIR one path on all of a job's nodes, and the job a /tmp of its own if the site wants that.
 // It must come after the aides that move the job's files.
@@ -56,10 +54,19 @@ func (a *agent) tmpAide() runner.Aide {
 	}
 }
 
-// needsAlias comes to the same answer on each of a job's nodes.
+// needsAlias comes to the same answer on each of a job's nodes. It asks only those that gossip has yet to tell of, since all of them do.
 func (a *agent) needsAlias(ctx context.Context, nodes []string) bool {
-	var spots []scratch.Spot
-	for _, answer := range canvass(ctx, a, nodes, spotLimit, askSpot, wire.None{}) {
+	var spots []api.Spot
+	var unheard []string
+	for _, node := range nodes {
+		m, _ := a.mesh.Member(node)
+		if spot := api.ReadBeacon(m.Meta).Spot; spot != (api.Spot{}) {
+			spots = append(spots, spot)
+		} else {
+			unheard = append(unheard, node)
+		}
+	}
+	for _, answer := range canvass(ctx, a, unheard, spotLimit, askSpot, wire.None{}) {
 		if answer.err == nil {
 			spots = append(spots, answer.out)
 		}

@@ -120,6 +120,7 @@ func (a *agent) report(ctx context.Context, conn *wire.Conn) {
 		case <-a.described:
 			news.Description = new(a.currentDescription())
 		case <-a.runner.Changed():
+			a.runner.Linger(ctx)
 			if news.Reports = a.reports(false); len(news.Reports) == 0 {
 				continue
 			}

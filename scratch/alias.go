@@ -1,6 +1,8 @@
 package scratch
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,23 +16,21 @@ import (
 // aliases is a directory that every machine has, that every user can write to, and that is seldom tidied.
 const aliases = "/var/tmp"
 
-// Spot is where one node keeps its jobs' directories.
-type Spot struct {
-	Root string
-	// Host is the same for nodes whose aliases would collide.
-	Host string
-}
-
 // SpotOf describes a node by the root of its area and its machine's boot id.
-func SpotOf(root, boot string) Spot {
+func SpotOf(root, boot string) api.Spot {
 	var stat unix.Stat_t
 	_ = unix.Stat(aliases, &stat) // without it, Alias fails
-	return Spot{Root: filepath.Clean(root), Host: fmt.Sprint(boot, " ", stat.Dev, " ", stat.Ino)}
+	return api.Spot{Root: digest(filepath.Clean(root)), Host: digest(fmt.Sprint(boot, " ", stat.Dev, " ", stat.Ino))}
+}
+
+func digest(text string) uint64 {
+	sum := sha256.Sum256([]byte(text))
+	return binary.BigEndian.Uint64(sum[:])
 }
 
 // NeedAlias reports whether a job on nodes with these spots needs an alias for one path to serve on all, and can have one.
-func NeedAlias(spots []Spot) (differ bool) {
-	hosts := map[string]bool{}
+func NeedAlias(spots []api.Spot) (differ bool) {
+	hosts := map[uint64]bool{}
 	for _, spot := range spots {
 		if hosts[spot.Host] {
 			return false

@@ -67,13 +67,19 @@ func New(c *console.Console, command Command) *Options { return &Options{c: c, c
 // Table returns the shared options and the command's own, in the order of their names.
 // One of its own takes the place of a shared one that has the same Name.
 func (o *Options) Table(own ...getopt.Option) []getopt.Option {
-	shared := slices.Concat(o.identity(), o.timing(), o.size(), o.placement(), o.layout(), o.inheritance(), o.meaningless(), o.refused(),
-		o.c.Common(o.variables("CLUSTERS")...))
-	shared = slices.DeleteFunc(shared, func(s getopt.Option) bool {
-		return slices.ContainsFunc(own, func(mine getopt.Option) bool { return mine.Name() == s.Name() })
-	})
-	all := slices.Concat(shared, own)
-	slices.SortStableFunc(all, func(a, b getopt.Option) int { return strings.Compare(a.Name(), b.Name()) })
+	options := make([]*getopt.Option, 0, 256) // every submission pays for this, so the options themselves are moved only once
+	for _, group := range [][]getopt.Option{
+		own, o.identity(), o.timing(), o.size(), o.placement(), o.layout(), o.inheritance(), o.meaningless(), o.refused(), o.c.Common(o.variables("CLUSTERS")...),
+	} {
+		for i := range group {
+			options = append(options, &group[i])
+		}
+	}
+	slices.SortStableFunc(options, func(a, b *getopt.Option) int { return strings.Compare(a.Name(), b.Name()) })
+	all := make([]getopt.Option, 0, len(options))
+	for _, option := range slices.CompactFunc(options, func(a, b *getopt.Option) bool { return a.Name() == b.Name() }) {
+		all = append(all, *option)
+	}
 	return all
 }
 

@@ -38,6 +38,7 @@ func (cmd *command) allocate(job api.Submission, refusal string, onQueue func(ap
 	cmd.c.Agent = tying{agent}
 	submitted, err := cmd.Submit(context.Background(), job)
 	cmd.c.Agent = agent
+	cmd.catching.Wait()
 	if err != nil && job.TestOnly {
 		return nil, err
 	} else if err != nil {

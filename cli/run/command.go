@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -27,6 +28,8 @@ type command struct {
 	*jobopt.Options
 	c       *console.Console
 	signals chan os.Signal
+	// catching is done once signals has them all. Until then they end the command, and the agent gives back what it held.
+	catching sync.WaitGroup
 	// immediate is how long to wait for resources, and zero for as long as it takes.
 	immediate time.Duration
 	// x11 says which nodes get the display, which is nil unless it is forwarded.
@@ -66,11 +69,13 @@ func (cmd *command) exitAs(variable string, err error) error {
 
 func (cmd *command) catchSignals() {
 	cmd.signals = make(chan os.Signal, 16)
-	signal.Notify(cmd.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT,
-		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGWINCH)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(cmd.signals, syscall.SIGHUP)
-	}
+	cmd.catching.Go(func() { // Go wakes a thread for each, and that can overlap the first calls
+		signal.Notify(cmd.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT,
+			syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGWINCH)
+		if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+			signal.Notify(cmd.signals, syscall.SIGHUP)
+		}
+	})
 }
 
 // interruptibly calls wait with a context that ends on any signal that asks the command to go.

@@ -53,6 +53,7 @@ func (l *launch) create() error {
 		}
 		return busy
 	})
+	l.cmd.catching.Wait()
 	if l.forced = errors.Is(err, errInterrupted); err == nil {
 		return nil
 	}

@@ -80,6 +80,14 @@ type Beacon struct {
 	Epoch uint64 `cbor:"6,keyasint,omitempty"`
 	// Kinds has a bit for each kind of command that the node's release can apply, by its number.
 	Kinds [2]uint64 `cbor:"7,keyasint,omitzero"`
+	Spot Spot `cbor:"8,keyasint,omitzero"`
+}
+
+// Spot stands for where a node keeps its jobs' directories.
+type Spot struct {
+	_ struct{} `cbor:",toarray"`
+	// Root is the same for nodes that have one path, and Host for those whose aliases of it would collide.
+	Root, Host uint64
 }
 
 // ReadBeacon decodes a member's gossip. One that has not been heard from has the zero Beacon.

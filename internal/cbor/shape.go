@@ -70,6 +70,9 @@ type field struct {
 	omitEmpty, omitZero bool
 }
 
+// zeros is the zero value of any type that fits.
+var zeros [256]uintptr
+
 var shapes struct {
 	known     sync.Map // of reflect.Type to *shape
 	compiling sync.Mutex
@@ -94,7 +97,10 @@ func (c compiler) compile(t reflect.Type) *shape {
 	if s := c[t]; s != nil {
 		return s
 	}
-	s := &shape{Type: t, form: formOf(t), size: t.Size(), zero: reflect.New(t).UnsafePointer()}
+	s := &shape{Type: t, form: formOf(t), size: t.Size(), zero: unsafe.Pointer(&zeros)}
+	if s.size > unsafe.Sizeof(zeros) {
+		s.zero = reflect.New(t).UnsafePointer()
+	}
 	c[t] = s
 	switch s.form {
 	case mapping:
@@ -102,6 +108,7 @@ func (c compiler) compile(t reflect.Type) *shape {
 	case slice, array, pointer:
 		s.elem = c.compile(t.Elem())
 	case record:
+		s.fields = make([]field, 0, t.NumField())
 		c.addFields(s, t, 0)
 	}
 	return s

@@ -22,10 +22,14 @@ func Name(variable string) string {
 	return name
 }
 
+func named(variable, name string) bool {
+	return strings.HasPrefix(variable, name) && (len(variable) == len(name) || variable[len(name)] == '=')
+}
+
 // Lookup returns the value of a variable. The last entry counts.
 func Lookup(env []string, name string) (value string, ok bool) {
 	for _, variable := range slices.Backward(env) {
-		if Name(variable) == name {
+		if named(variable, name) {
 			return variable[min(len(name)+1, len(variable)):], true
 		}
 	}
@@ -50,7 +54,9 @@ func Set(env []string, variables ...string) []string {
 
 // Unset returns env without the named variables.
 func Unset(env []string, names ...string) []string {
-	return without(env, func(variable string) bool { return slices.Contains(names, Name(variable)) })
+	return without(env, func(variable string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return named(variable, name) })
+	})
 }
 
 // Supply returns env with those of variables that it lacks, marked so that [Withdraw] can take them back.
@@ -72,7 +78,8 @@ func Withdraw(env []string) []string {
 	list, _ := Lookup(env, suppliedVariable)
 	marks := strings.Fields(list)
 	return without(env, func(variable string) bool {
-		return Name(variable) == suppliedVariable || len(marks) > 0 && slices.Contains(marks, mark(variable))
+		name := Name(variable)
+		return name == suppliedVariable || strings.Contains(list, name) && slices.Contains(marks, mark(variable))
 	})
 }
 

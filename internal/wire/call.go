@@ -14,6 +14,8 @@ type Request struct {
 	// User is set by the agent that the command reached, whatever the command sent.
 	User User `cbor:"4,keyasint,omitzero"`
 	Body Raw  `cbor:"5,keyasint"`
+	// Tunnel asks for a stream that gives the connection back when it ends.
+	Tunnel bool `cbor:"6,keyasint,omitempty"`
 	// PID is the calling process, on the local socket only.
 	PID int `cbor:"-"`
 }

@@ -19,24 +19,52 @@ type Client struct {
 
 // Call makes one call. An error that is not [Answered] leaves it unknown whether the server acted.
 func (c *Client) Call(ctx context.Context, req Request) (Raw, error) {
+	conn, body, err := c.ask(ctx, req)
+	if err == nil {
+		c.keep(conn)
+	}
+	return body, err
+}
+
+// ask makes a call on a kept connection, if there is one. If the call succeeds, the connection is the caller's.
+func (c *Client) ask(ctx context.Context, req Request) (*Conn, Raw, error) {
 	conn := c.take()
 	if conn == nil {
 		raw, err := c.Dial(ctx)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		conn = NewConn(raw, MaxReply)
 	}
 	answer, err := exchange(ctx, conn, req)
 	if err != nil {
 		c.dropIdle() // what broke this one has probably broken them
+		return nil, nil, err
+	}
+	if answer.Error != nil {
+		c.keep(conn)
+		return nil, nil, answer.Error
+	}
+	return conn, answer.Body, nil
+}
+
+// Tunnel is Stream on a kept connection, which is kept again afterwards. That saves a handshake,
+// but like Call it may find the connection broken. The stream honours no deadlines.
+func (c *Client) Tunnel(ctx context.Context, req Request) (*Conn, error) {
+	req.Tunnel = true
+	conn, _, err := c.ask(ctx, req)
+	if err != nil {
 		return nil, err
 	}
-	c.keep(conn)
-	if answer.Error != nil {
-		return nil, answer.Error
-	}
-	return answer.Body, nil
+	t := newTunnel(conn)
+	go func() {
+		if <-t.parted {
+			c.keep(conn)
+		} else {
+			conn.Close()
+		}
+	}()
+	return NewConn(t, MaxReply), nil
 }
 
 // Stream makes a call on a new connection and hands the connection over.
@@ -46,6 +74,7 @@ func (c *Client) Stream(ctx context.Context, req Request) (*Conn, error) {
 		return nil, err
 	}
 	conn := NewConn(raw, MaxReply)
+	req.Tunnel = false // it may be one that is passed on
 	answer, err := exchange(ctx, conn, req)
 	if err != nil {
 		return nil, err

@@ -137,13 +137,27 @@ func (g Guest) serve(ctx context.Context, c net.Conn) {
 			_ = conn.SetReadDeadline(time.Now()) // ends the watch
 			<-spoke
 			_ = conn.SetDeadline(time.Time{})
-			response.Stream(conn) // even on a dead connection, so that it can clean up
-			return
+			if !stream(conn, response.Stream, req.Tunnel) { // even on a dead connection, so that it can clean up
+				return
+			}
+			spoke = watch()
 		}
 		if sendErr != nil {
 			return
 		}
 	}
+}
+
+// stream reports whether the connection can carry another call afterwards.
+func stream(conn *Conn, use func(*Conn), tunnelled bool) bool {
+	if !tunnelled {
+		use(conn)
+		return false
+	}
+	t := newTunnel(conn)
+	use(NewConn(t, MaxRequest))
+	t.Close()
+	return <-t.parted
 }
 
 func readRequest(conn *Conn, bill *tab) (req Request, err error) {

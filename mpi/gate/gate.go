@@ -5,16 +5,19 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Listen picks a port, and until it is closed has serve called, in a goroutine, for each connection of the caller's own user.
 func Listen(serve func(net.Conn)) (net.Listener, error) {
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	listener, err := listen()
 	if err != nil {
 		return nil, err
 	}
@@ -36,6 +39,23 @@ func Listen(serve func(net.Conn)) (net.Listener, error) {
 		}
 	}()
 	return listener, nil
+}
+
+// listen spares each step the trials of the kernel's protocols that net.Listen begins with.
+func listen() (net.Listener, error) {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("socket", err)
+	}
+	socket := os.NewFile(uintptr(fd), "gate")
+	defer socket.Close()
+	if err = unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err == nil {
+		err = unix.Listen(fd, math.MaxUint16) // the kernel cuts it down
+	}
+	if err != nil {
+		return nil, os.NewSyscallError("listen on 127.0.0.1", err)
+	}
+	return net.FileListener(socket)
 }
 
 // isStranger looks the far end up in the kernel's table of sockets. A table that

@@ -22,9 +22,10 @@ import (
 type job struct {
 	r          *Runner
 	attempt    api.Attempt
-	name       string // of its directories and its cgroup
-	dir        string // in the spool
-	first      bool   // this is the job's first node
+	name       string    // of its directories and its cgroup
+	dir        string    // in the spool
+	first      bool      // this is the job's first node
+	ordered    time.Time // when this agent heard of it
 	wake       notify.Bell
 	crew       crew
 	foreman    *foreman.Foreman // on the first node, once ready is set
@@ -58,8 +59,8 @@ func (r *Runner) newJob(saved record) *job {
 	order := saved.Job
 	j := &job{
 		r: r, record: saved, order: &order, attempt: order.Attempt(), name: fmt.Sprint(order.ID),
-		first: len(order.Shares) > 0 && order.Shares[0].Node == r.cfg.Node,
-		wake:  notify.NewBell(), newSteps: map[api.StepID]bool{},
+		first:   len(order.Shares) > 0 && order.Shares[0].Node == r.cfg.Node,
+		ordered: time.Now(), wake: notify.NewBell(), newSteps: map[api.StepID]bool{},
 	}
 	if order.Restarts > 0 {
 		j.name += fmt.Sprint("-", order.Restarts)

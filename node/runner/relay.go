@@ -185,13 +185,13 @@ func (r *Runner) relayEnd(ctx context.Context, req wire.Request, key api.StepKey
 	return wire.None{}, err
 }
 
-func relayStream[In targeted](r *Runner, local *wire.Mux, method wire.StreamMethod[In]) {
+func relayStream[In targeted](r *Runner, local *wire.Mux, method wire.StreamMethod[In], open func(*wire.Client, context.Context, wire.Request) (*wire.Conn, error)) {
 	method.Handle(local, func(ctx context.Context, req wire.Request, in In) (func(*wire.Conn), error) {
 		if node := in.To().Node; node != r.cfg.Node {
 			if err := r.checkKnown(node); err != nil {
 				return nil, err
 			}
-			far, err := r.cfg.Peers.Client(node).Stream(ctx, req)
+			far, err := open(r.cfg.Peers.Client(node), ctx, req)
 			return spliceTo(far, unanswered(err))
 		}
 		response, err := r.own.Answer(ctx, req)

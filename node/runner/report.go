@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"time"
@@ -10,6 +11,42 @@ import (
 
 // briefTask is how long a task of an array runs before the scheduler is told of its script, which most of a large array's never need to be.
 const briefTask = 100 * time.Millisecond
+
+// longestLinger is the most that the end of a brief task waits for those of its neighbours.
+const longestLinger = 5 * time.Millisecond
+
+// Linger waits a moment if the only news is of brief tasks, and others that began with them are about to end.
+// The scheduler then stores one report and one plan for them all, and storing is most of what a task costs it.
+func (r *Runner) Linger(ctx context.Context) {
+	limit, cohort := longestLinger, time.Time{}
+	awaited := func() (some bool) {
+		for a := range r.news {
+			if j := r.jobs[a]; j != nil && (j.end != nil || len(j.newSteps) > 0) && !j.brief() {
+				return false
+			}
+		}
+		for _, j := range r.jobs {
+			some = some || j.end == nil && j.brief() && j.ordered.Before(cohort)
+		}
+		return some
+	}
+	r.mu.Lock()
+	for a := range r.news {
+		if j := r.jobs[a]; j != nil && j.end != nil && j.brief() {
+			limit = min(limit, time.Since(j.ordered)/2)
+			cohort = j.ordered.Add(limit)
+		}
+	}
+	r.mu.Unlock()
+	if !cohort.IsZero() {
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		r.await(ctx, func() bool { return !awaited() })
+	}
+}
+
+// brief is for a caller who holds r.mu.
+func (j *job) brief() bool { return j.order.Array.ID != 0 && time.Since(j.ordered) < briefTask }
 
 // reportScript says that the script runs.
 func (j *job) reportScript() {

@@ -32,8 +32,8 @@ func (r *Runner) Handle(local, cluster *wire.Mux) {
 	api.EndStep.Handle(local, r.relayEnd)
 	relayQuestion(r, local, api.MeasureSteps)
 	relayQuestion(r, local, api.ListProcesses)
-	relayStream(r, local, api.AttachStep)
-	relayStream(r, local, api.Visit)
+	relayStream(r, local, api.AttachStep, (*wire.Client).Tunnel)
+	relayStream(r, local, api.Visit, (*wire.Client).Stream) // its caller does not try again
 }
 
 // serveJobs adds the methods that are answered on the node that they are for.

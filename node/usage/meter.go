@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	shortestPause = 20 * time.Millisecond
+	shortestPause = 50 * time.Millisecond
 	longestPause  = 5 * time.Second
 )
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"sitebox/internal/api"
+	"sitebox/internal/rawfile"
 	"sitebox/internal/wire"
 )
 
@@ -39,7 +40,7 @@ func appendTo(journal string, e entry) error {
 
 // readJournal returns the last entry of each step, in order. It cuts off an entry that was left half written.
 func readJournal(journal string) ([]entry, error) {
-	data, err := os.ReadFile(journal)
+	data, err := rawfile.Read(journal)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

@@ -1,0 +1,54 @@
+package node
+
+import (
+	"context"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"sitebox/internal/notify"
+)
+
+const (
+	// mostThreads is how many run Go code at once. Each costs memory and wake-ups, and the cores are for jobs.
+	mostThreads = 8
+	// The heap may grow by leastSlack between collections or, if that is more, by slackPercent. At Go's default
+	// a small agent would collect every few jobs, and a deep queue would take twice the memory that it needs.
+	leastSlack, slackPercent = 16 << 20, 25
+	// An agent is at rest if it allocates less than restGarbage in restTime.
+	restTime, restGarbage = 5 * time.Second, 2 << 20
+)
+
+// keepLean sets the pace of the garbage collector, and gives memory back to the machine after a spell of work.
+func keepLean(ctx context.Context) {
+	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), mostThreads))
+	collected := notify.NewBell()
+	var freedAt uint64
+	for watching := false; ; {
+		live, allocated := heap()
+		debug.SetGCPercent(int(max(slackPercent, 100*leastSlack/max(live, 4<<20))))
+		if !watching {
+			runtime.AddCleanup(new([32]byte), notify.Bell.Ring, collected)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-collected:
+			watching = false
+		case <-time.After(restTime):
+			if _, now := heap(); now-allocated < restGarbage && now-freedAt > max(restGarbage, live/16) {
+				debug.FreeOSMemory()
+				freedAt = now
+			}
+			watching = true
+		}
+	}
+}
+
+// heap returns the bytes that were in use at the last collection, and all that have ever been allocated.
+func heap() (live, allocated uint64) {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64(), samples[1].Value.Uint64()
+}

@@ -29,6 +29,9 @@ func (d *diary) pick(l *lens, s seat, now api.Time) api.Share {
 	if n.threads() > 1 {
 		share.Threads = n.threads()
 	}
+	if n.Hardware.Sockets > 1 {
+		share.Cores = n.Hardware.CoresPerSocket
+	}
 	return share
 }
 

@@ -1,7 +1,9 @@
 package sched
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"syscall"
@@ -18,11 +20,11 @@ func (l *leader) request(ctx context.Context, req wire.Request) state.Request {
 			return false, false, err
 		}
 		q := &api.HistoryQuery{Filter: api.Filter{Jobs: []api.Ref{ref}}}
-		rows, err := l.history.Find(ctx, q, req.User)
-		if err != nil {
+		answer := state.NewAccounting(q, req.User, nil)
+		if err := l.history.Find(ctx, q, req.User, answer.Add); err != nil {
 			return false, false, api.Unreachable("the scheduler, %s, cannot read how job %s ended: %v", l.Node, ref, err)
 		}
-		jobs := state.Account(q, req.User, nil, rows)
+		jobs := answer.Jobs()
 		return !slices.ContainsFunc(jobs, func(j api.Job) bool { return j.State != api.Completed }), len(jobs) > 0, nil
 	}}
 }
@@ -36,7 +38,7 @@ func (l *leader) historyComplete() error {
 }
 
 func (l *leader) submit(ctx context.Context, req wire.Request, sub *api.Submission) (reply api.Submitted, err error) {
-	var admitted *state.Submission
+	var admitted, abridged *state.Submission
 	var counted bool
 	admit := func(s *state.State) {
 		reply.Cluster = s.Config.Settings.Cluster
@@ -49,7 +51,9 @@ func (l *leader) submit(ctx context.Context, req wire.Request, sub *api.Submissi
 			reply.ID = s.NextJob
 			reply.Forecast, reply.Partition, err = s.Trial(admitted.Job, now(), l.responding)
 		}
-		counted = err == nil && reply.ID == 0 && s.Counted(admitted, now())
+		if counted = false; err == nil && reply.ID == 0 {
+			counted, abridged = s.Counted(admitted, now()), s.Abridged(admitted)
+		}
 	}
 	if l.read(admit); counted { // or several at once could each take the last place
 		l.deciding.Lock()
@@ -59,7 +63,10 @@ func (l *leader) submit(ctx context.Context, req wire.Request, sub *api.Submissi
 	if err != nil || reply.ID != 0 {
 		return reply, err
 	}
-	effects, err := l.commitFor(req, state.Command{Submit: admitted})
+	effects, err := l.commitFor(req, state.Command{Submit: cmp.Or(abridged, admitted)})
+	if errors.Is(err, state.ErrNotLike) {
+		effects, err = l.commitFor(req, state.Command{Submit: admitted})
+	}
 	if err != nil {
 		return reply, err
 	}
@@ -89,8 +96,9 @@ func (l *leader) accounts(ctx context.Context, req wire.Request, q *api.HistoryQ
 	if err := l.historyComplete(); err != nil {
 		return list, err
 	}
-	rows, err := l.history.Find(ctx, q, req.User)
-	list.Jobs = state.Account(q, req.User, unsettled, rows)
+	answer := state.NewAccounting(q, req.User, unsettled)
+	err = l.history.Find(ctx, q, req.User, answer.Add)
+	list.Jobs = answer.Jobs()
 	return list, err
 }
 

@@ -61,7 +61,7 @@ func (m *machine) Apply(entry *raft.Log) any {
 	}
 	m.mu.Lock()
 	m.index = entry.Index
-	if c.Submit != nil {
+	if c.Submit != nil && c.Submit.Like == 0 {
 		m.blobs.Put(c.Submit.Script)
 		m.blobs.Put(c.Submit.Context)
 	}

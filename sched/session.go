@@ -231,5 +231,6 @@ func (s *session) launch(a state.Assignment, cluster string) (launch *api.Launch
 	if err != nil {
 		return nil, err
 	}
+	launch.Context.Args = a.Args
 	return launch, wire.Unmarshal(context, &launch.Context)
 }

@@ -18,6 +18,8 @@ const (
 	tidyPause = 250 * time.Millisecond
 	// scrubPause is the longest that an environment stays on disk once no job needs it.
 	scrubPause = time.Minute
+	// largeState is the number of jobs beyond which the log may grow with them, so that snapshots cost each entry no more.
+	largeState = 20_000
 )
 
 // pause sleeps, and reports whether ctx is still alive.
@@ -48,8 +50,9 @@ func (r *replica) tidy(ctx context.Context) {
 			}
 		}
 		var config settings.Settings
-		r.read(func(s *state.State) { config = s.Config.Settings })
-		err := errors.Join(r.history.Flush(), r.compact(ctx, uint64(config.LogEntries), scrubbing))
+		var size int
+		r.read(func(s *state.State) { config, size = s.Config.Settings, s.Size() })
+		err := errors.Join(r.history.Flush(), r.compact(ctx, uint64(config.LogEntries+max(0, size-largeState)/4), scrubbing))
 		if err != nil && ctx.Err() == nil && err.Error() != lastFailure {
 			r.Log.Error("cannot keep up the replica's files", "error", err)
 			lastFailure = err.Error()

@@ -18,7 +18,7 @@ func Unsafe(r rune) bool {
 // It is for pipes as much as terminals: a pipe often ends at one, and a line
 // break in a job's name would forge a row for the program that reads it.
 func Clean(text string) string {
-	if !strings.ContainsFunc(text, Unsafe) && utf8.ValidString(text) {
+	if plain(text) || !strings.ContainsFunc(text, Unsafe) && utf8.ValidString(text) {
 		return text
 	}
 	var b strings.Builder
@@ -35,6 +35,16 @@ func Clean(text string) string {
 		text = text[size:]
 	}
 	return b.String()
+}
+
+// plain is the quick test, for printable ASCII.
+func plain(text string) bool {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // PrintFile writes a user's file to standard output: exactly, unless that is a terminal.

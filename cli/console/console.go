@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"os/user"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,8 +49,12 @@ type Console struct {
 // A Program is the body of a command.
 type Program func(c *Console, args []string) error
 
+// gcPercent lets most commands end before they collect any garbage.
+const gcPercent = 400
+
 // Main runs a program on the process's own streams and the local agent, and returns its exit status.
 func Main(name string, args []string, program Program) int {
+	debug.SetGCPercent(gcPercent)
 	agent := client.New(sitedir.Find())
 	defer agent.Close()
 	c := &Console{

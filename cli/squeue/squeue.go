@@ -46,7 +46,7 @@ func (o *options) show() error {
 	}
 	jobs := view.Jobs(list)
 	if !o.json && !o.start {
-		slices.SortStableFunc(jobs, breakTie)
+		sortTies(jobs)
 	}
 	if o.eachTask {
 		jobs = view.EachTask(jobs)
@@ -94,13 +94,22 @@ func (o *options) fetch() (api.JobList, error) {
 	return list, err
 }
 
-// breakTie gives the order that Slurm leaves jobs in where the sort keys
+// sortTies gives the order that Slurm leaves jobs in where the sort keys
 // agree: the latest start first, and then those with none, from the newest.
-func breakTie(a, b view.Job) int {
-	if a.Start() == 0 && b.Start() == 0 {
-		return cmp.Compare(b.ID, a.ID)
+func sortTies(jobs []view.Job) {
+	var started []view.Job
+	waiting := jobs[:0]
+	for _, j := range jobs {
+		if j.Start() != 0 {
+			started = append(started, j)
+		} else {
+			waiting = append(waiting, j)
+		}
 	}
-	return cmp.Compare(b.Start().Unix(), a.Start().Unix())
+	slices.SortStableFunc(started, func(a, b view.Job) int { return cmp.Compare(b.Start().Unix(), a.Start().Unix()) })
+	slices.SortFunc(waiting, func(a, b view.Job) int { return cmp.Compare(b.ID, a.ID) })
+	copy(jobs[len(started):], waiting)
+	copy(jobs, started)
 }
 
 func printRows[Row any](o *options, fields table.Fields[Row], rows []Row, format, order string) {

@@ -15,7 +15,12 @@ const trusted = 64 << 10
 // Decode reads one value, which must be all of data, into what v points to.
 // A struct keeps the fields that data does not have. Nothing in v refers to data afterwards.
 func Decode(data []byte, v any) error {
-	place, r := reflect.ValueOf(v), reader{data: data}
+	return DecodeSome(data, v, nil)
+}
+
+// DecodeSome is Decode for a struct whose fields have numbers. It passes over those that are not wanted.
+func DecodeSome(data []byte, v any, wanted func(field uint64, value Raw) bool) error {
+	place, r := reflect.ValueOf(v), reader{data: data, wanted: wanted}
 	r.read(shapeOf(place.Type().Elem()), place.UnsafePointer())
 	return r.end()
 }
@@ -127,6 +132,13 @@ func (r *reader) readFields(s *shape, p unsafe.Pointer, count int) {
 			}
 			if next++; next == len(s.fields) {
 				next = 0
+			}
+		}
+		if found != nil && r.depth == 1 && r.wanted != nil {
+			ahead, key := *r, reader{data: name}
+			if _, number := key.head(); !r.wanted(number, ahead.skip()) {
+				*r = ahead
+				continue
 			}
 		}
 		if found != nil {

@@ -69,7 +69,11 @@ func FormatClock(d time.Duration) string {
 		return "UNLIMITED"
 	}
 	s := int64(max(d, 0) / time.Second)
-	text := fmt.Sprintf("%02d:%02d:%02d", s/3600%24, s/60%60, s%60)
+	digits := []byte("00:00:00") // by hand, since a listing has many thousands
+	for i, n := range [...]int64{s / 3600 % 24, s / 60 % 60, s % 60} {
+		digits[3*i], digits[3*i+1] = '0'+byte(n/10), '0'+byte(n%10)
+	}
+	text := string(digits)
 	if d >= Day {
 		return fmt.Sprintf("%d-%s", d/Day, text)
 	}

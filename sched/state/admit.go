@@ -27,6 +27,10 @@ type Submission struct {
 	// Script and Context are blobs, which the state knows only by their hashes.
 	Script  []byte `cbor:"2,keyasint,omitempty"`
 	Context []byte `cbor:"3,keyasint,omitempty"`
+	// Like, in their place, is a job that has the same two.
+	Like api.JobID `cbor:"4,keyasint,omitempty"`
+	// Args are the script's, unless they are in the Context.
+	Args []string `cbor:"5,keyasint,omitempty"`
 }
 
 // Request is who asks for something, and when.
@@ -41,7 +45,8 @@ type Request struct {
 func (s *State) Admit(sub *api.Submission, req Request) (*Submission, []string, error) {
 	admitted := &Submission{}
 	if !sub.Spec.Interactive {
-		admitted.Script, admitted.Context = sub.Script, wire.Marshal(sub.Context)
+		context, args := splitArgs(sub.Context)
+		admitted.Script, admitted.Context, admitted.Args = sub.Script, wire.Marshal(context), args
 	}
 	if err := s.checkSize(sub, admitted, req.User); err != nil {
 		return nil, nil, err

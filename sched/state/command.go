@@ -104,7 +104,7 @@ func (s *State) Apply(logIndex uint64, c *Command) Effects {
 	}
 	s.effects.Error = s.apply(c)
 	s.reviewStirred()
-	if c.Key != "" {
+	if c.Key != "" && s.effects.Error != ErrNotLike {
 		s.answers[c.Key] = s.effects.Answer
 		s.Answered = append(s.Answered, answered{c.Key, c.Now, s.effects.Answer})
 	}
@@ -145,7 +145,7 @@ func (s *State) apply(c *Command) *wire.Error {
 	case c.Book != nil:
 		return s.writeBook(c.Book)
 	case c.Submit != nil:
-		s.submit(c.Submit)
+		return s.submit(c.Submit)
 	case c.Start != nil:
 		s.startAll(c.Start)
 	case c.Preempt != nil:

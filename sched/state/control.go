@@ -34,7 +34,7 @@ func (s *State) each(action api.Action, filter *api.Filter, user api.User, act f
 	m := newMatcher(filter, user)
 	edits := slices.Contains([]api.Action{api.HoldJob, api.HoldForUser, api.Release, api.Update}, action)
 	if len(filter.Jobs) == 0 {
-		for _, r := range inOrder(s.jobs) {
+		for _, r := range inOrder(s.unsettled) {
 			if !r.settled() && m.matches(&r.Job) && s.mayTouch(user, r) {
 				if err := act(r, api.Ref{ID: r.ID}); err != nil && err.Code != wire.Finished {
 					failures = append(failures, api.Failure{Job: r.Ref(), Error: err})

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strconv"
 
@@ -20,6 +21,11 @@ func newMatcher(filter *api.Filter, caller api.User) matcher { return matcher{fi
 
 func (m matcher) matches(j *api.Job) bool {
 	return (len(m.States) == 0 || slices.Contains(m.States, j.Shown())) && m.matchesRequest(j)
+}
+
+// unsettledOnly reports whether no job that has settled can match.
+func (m matcher) unsettledOnly() bool {
+	return len(m.States) > 0 && !slices.ContainsFunc(m.States, func(s api.State) bool { return s != api.Completing && s.Ended() })
 }
 
 func (m matcher) matchesRequest(j *api.Job) bool {
@@ -72,72 +78,68 @@ func (p picker) pick(j *api.Job) bool {
 	return len(j.Array.Tasks) > 0
 }
 
-// shown returns a job as a user may see it. Its command line may hold its script and its environment, so that is its owner's alone.
+// veil makes jobs fit to be shown to a user. A command line may hold a script and an environment, so that is its owner's alone.
+type veil struct {
+	caller api.User
+	steps  bool
+	// bare is the last Spec that was veiled, which the next job may share, and veiled what became of it.
+	bare, veiled *api.Spec
+}
+
+// shown is draw for one job.
 func shown(j api.Job, to api.User, steps bool) api.Job {
-	if !steps {
-		j.Steps = nil
-	}
-	if !to.May(j.User) {
-		j.Spec = new(*j.Spec)
-		j.Spec.SubmitLine = ""
-	}
+	(&veil{caller: to, steps: steps}).draw(&j)
 	return j
 }
 
-// sortJobs puts jobs in the order of an api.JobList.
-func sortJobs(jobs []api.Job) {
-	slices.SortFunc(jobs, func(a, b api.Job) int {
-		c := cmp.Compare(a.Ref().ID, b.Ref().ID)
-		if c == 0 && a.Array.ID != 0 {
-			c = cmp.Compare(a.Array.Tasks.Min(), b.Array.Tasks.Min())
-		}
-		return cmp.Or(c, cmp.Compare(a.Restarts, b.Restarts))
-	})
+func (v *veil) draw(j *api.Job) {
+	if !v.steps {
+		j.Steps, j.Trace = nil, api.Trace{}
+	}
+	if v.caller.May(j.User) {
+		return
+	}
+	if j.Spec != v.bare {
+		v.bare, v.veiled = j.Spec, new(*j.Spec)
+		v.veiled.SubmitLine = ""
+	}
+	j.Spec = v.veiled
 }
 
-// Account answers a query from the unsettled jobs and from rows of the history, which may be more than it asks for.
-func Account(q *api.HistoryQuery, caller api.User, unsettled, rows []api.Job) []api.Job {
-	// A job may have settled between the two readings, and a reinstated one is in both.
-	latest := map[api.JobID]int{}
-	for _, j := range unsettled {
-		latest[j.ID] = j.Restarts
+// list copies some jobs, in the order of an api.JobList.
+func list(some []*api.Job) []api.Job {
+	jobs := slices.Grow([]api.Job(nil), len(some))
+	for j := range listed(some, func(j *api.Job) *api.Job { return j }) {
+		jobs = append(jobs, *j)
 	}
-	rows = slices.DeleteFunc(rows, func(j api.Job) bool {
-		restarts, live := latest[j.ID]
-		return live && j.Restarts >= restarts
-	})
-	for _, j := range rows {
-		latest[j.ID] = max(latest[j.ID], j.Restarts)
-	}
-	m, p := newMatcher(&q.Filter, caller), newPicker(q.Jobs)
-	var jobs []api.Job
-	for _, j := range slices.Concat(rows, unsettled) {
-		if (q.Duplicates || j.Restarts == latest[j.ID]) && m.matchesRequest(&j) && wasThere(&j, q) && p.pick(&j) {
-			jobs = append(jobs, shown(j, caller, q.Steps))
-		}
-	}
-	sortJobs(jobs)
 	return jobs
 }
 
-// wasThere reports whether a job was in the system, and in one of the states asked for, between a query's times.
-func wasThere(j *api.Job, q *api.HistoryQuery) bool {
-	// Whole seconds, since that is what people can name.
-	overlaps := func(from, until api.Time) bool {
-		return from != 0 && (q.To == 0 || from.Unix() <= q.To.Unix()) && (until == 0 || until.Unix() >= q.From.Unix())
+// listed yields some jobs in the order of an api.JobList.
+func listed[T any](items []T, jobOf func(T) *api.Job) iter.Seq[T] {
+	type place struct {
+		family         api.JobID
+		task, restarts int32
+		item           T
 	}
-	if len(q.States) == 0 {
-		return overlaps(j.Submitted, j.Ended)
-	}
-	return slices.ContainsFunc(q.States, func(state api.State) bool {
-		switch {
-		case q.From == 0 && q.To == 0:
-			return state == j.State
-		case state == api.Pending:
-			return overlaps(j.Submitted, cmp.Or(j.Started, j.Ended))
-		case state == api.Running:
-			return overlaps(j.Started, j.Ended)
+	places := make([]place, len(items))
+	for i, item := range items {
+		j := jobOf(item)
+		if places[i] = (place{j.Ref().ID, 0, int32(j.Restarts), item}); j.Array.ID != 0 {
+			places[i].task = int32(j.Array.Tasks.Min())
 		}
-		return state == j.State && overlaps(cmp.Or(j.Ended, j.SuspendedAt), j.Ended)
+	}
+	slices.SortFunc(places, func(a, b place) int {
+		if a.family != b.family {
+			return cmp.Compare(a.family, b.family)
+		}
+		return cmp.Or(cmp.Compare(a.task, b.task), cmp.Compare(a.restarts, b.restarts))
 	})
+	return func(yield func(T) bool) {
+		for _, p := range places {
+			if !yield(p.item) {
+				return
+			}
+		}
+	}
 }

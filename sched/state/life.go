@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sitebox/internal/api"
+	"sitebox/internal/wire"
 	"sitebox/sched/plan"
 )
 
@@ -18,12 +19,15 @@ type Reports struct {
 	Reports []api.Report `cbor:"2,keyasint"`
 }
 
-func (s *State) submit(sub *Submission) {
-	r := &record{Job: sub.Job}
-	r.ID, r.Submitted = s.newID(), s.now
-	if !r.Spec.Interactive {
-		r.Script, r.Context = HashOf(sub.Script), HashOf(sub.Context)
+func (s *State) submit(sub *Submission) *wire.Error {
+	r := &record{Job: sub.Job, Args: sub.Args}
+	if held := true; !r.Spec.Interactive {
+		if r.Script, r.Context, held = s.blobsOf(sub); !held {
+			return ErrNotLike
+		}
 	}
+	r.shareWith(s.jobs[cmp.Or(sub.Like, s.NextJob-1)])
+	r.ID, r.Submitted = s.newID(), s.now
 	if len(r.Array.Tasks) > 0 {
 		r.Array.ID = r.ID
 		s.addArray(&array{ID: r.ID, All: r.Array.Tasks})
@@ -32,6 +36,7 @@ func (s *State) submit(sub *Submission) {
 	s.index(r)
 	s.effects.Job = r.ID
 	s.review(r)
+	return nil
 }
 
 // markEligible notes from when a waiting job could start.
@@ -251,7 +256,7 @@ func (s *State) settle(r *record) {
 		return
 	}
 	if r.Lost = nil; !r.requeueable() {
-		r.Context = Hash{}
+		r.Context, r.Args = Hash{}, nil
 	}
 	s.Settled = append(s.Settled, settled{Attempt: r.Attempt(), At: s.now})
 	if a := s.arrays[r.Array.ID]; a != nil {

@@ -115,7 +115,11 @@ func TestRandomLives(t *testing.T) {
 			if left := s.queueNow(); len(left)+len(s.arrays)+len(s.classes)+len(s.families)+len(s.queued)+len(s.dependents)+len(s.namesakes)+len(s.tasks)+len(s.Blobs()) > 0 {
 				t.Fatalf("left in memory: %+v", left)
 			}
-			for _, j := range Account(&api.HistoryQuery{}, root, nil, latestRows(s.history)) {
+			answer := NewAccounting(&api.HistoryQuery{}, root, nil)
+			for _, row := range latestRows(s.history) {
+				answer.Add(&row)
+			}
+			for _, j := range answer.Jobs() {
 				tasks[j.Ref().ID] -= max(1, j.Array.Tasks.Len())
 			}
 			for id, missing := range tasks {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"maps"
+	"slices"
 
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
@@ -11,10 +12,10 @@ import (
 // Waits is the planner's last word on the jobs that wait.
 type Waits = plan.Waits
 
-// candidates returns the records that refs name, or all if there are none. The caller must not change the map.
-func (s *State) candidates(refs []api.Ref) map[api.JobID]*record {
+// candidates returns the records that refs name or, if there are none, all of some. The caller must not change the map.
+func (s *State) candidates(refs []api.Ref, all map[api.JobID]*record) map[api.JobID]*record {
 	if len(refs) == 0 {
-		return s.jobs
+		return all
 	}
 	found := map[api.JobID]*record{}
 	for _, ref := range refs {
@@ -30,27 +31,52 @@ func (s *State) Jobs(q *api.JobQuery, caller api.User, now api.Time, waits Waits
 	if len(q.Jobs) == 1 && s.jobs[q.Jobs[0].ID] == nil && s.arrays[q.Jobs[0].ID] == nil {
 		return nil, api.UnknownJob()
 	}
-	m, p, judge := newMatcher(&q.Filter, caller), newPicker(q.Jobs), s.judge(now)
-	reasons := waits.Reasons(now)
-	var jobs []api.Job
-	for _, r := range s.candidates(q.Jobs) {
-		if !m.matches(&r.Job) {
-			continue
-		}
-		if job := r.view(now, reasons); p.pick(&job) {
-			jobs = append(jobs, shown(withPoints(job, judge), caller, q.Steps))
+	m, p, all := newMatcher(&q.Filter, caller), newPicker(q.Jobs), s.jobs
+	if m.unsettledOnly() {
+		all = s.unsettled
+	}
+	var matches []*record
+	for _, r := range s.candidates(q.Jobs, all) {
+		if m.matches(&r.Job) {
+			matches = append(matches, r)
 		}
 	}
-	sortJobs(jobs)
-	return jobs, nil
+	jobs, v := s.viewAll(matches, now, waits), veil{caller: caller, steps: q.Steps}
+	for i := range jobs {
+		v.draw(&jobs[i])
+	}
+	if len(p) == 0 {
+		return jobs, nil
+	}
+	var picked []*api.Job // which may leave the records of an array in another order
+	for i := range jobs {
+		if p.pick(&jobs[i]) {
+			picked = append(picked, &jobs[i])
+		}
+	}
+	return list(picked), nil
 }
 
-// Unsettled lists the jobs that are not yet in the history: those that refs name, or all.
-func (s *State) Unsettled(refs []api.Ref, now api.Time, waits Waits) (jobs []api.Job) {
-	judge, reasons := s.judge(now), waits.Reasons(now)
-	for _, r := range s.candidates(refs) {
+// Unsettled lists the jobs that a query may be about, and that are not yet in the history.
+func (s *State) Unsettled(refs []api.Ref, now api.Time, waits Waits) []api.Job {
+	var records []*record
+	for _, r := range s.candidates(refs, s.unsettled) {
 		if !r.settled() {
-			jobs = append(jobs, withPoints(r.view(now, reasons), judge))
+			records = append(records, r)
+		}
+	}
+	return s.viewAll(records, now, waits)
+}
+
+// viewAll returns the view of each record, in the order of an api.JobList. A waiting job has the priority that it has now.
+func (s *State) viewAll(records []*record, now api.Time, waits Waits) []api.Job {
+	jobs, judge, reasons := slices.Grow([]api.Job(nil), len(records)), s.judge(now), waits.Reasons(now)
+	for r := range listed(records, func(r *record) *api.Job { return &r.Job }) {
+		jobs = append(jobs, r.Job)
+		if job := &jobs[len(jobs)-1]; job.State == api.Pending {
+			r.explain(job, now, reasons)
+			job.Points = judge.Points(job)
+			job.Priority += job.Points.Sum()
 		}
 	}
 	return jobs
@@ -59,6 +85,12 @@ func (s *State) Unsettled(refs []api.Ref, now api.Time, waits Waits) (jobs []api
 // view returns a job as people see it, with the reason that it waits.
 func (r *record) view(now api.Time, reasons plan.Reasons) api.Job {
 	job := r.Job
+	r.explain(&job, now, reasons)
+	return job
+}
+
+// explain adds that reason to a copy of the job.
+func (r *record) explain(job *api.Job, now api.Time, reasons plan.Reasons) {
 	switch {
 	case r.State != api.Pending:
 	case r.Hold != 0 && r.RequeueHeld:
@@ -67,7 +99,7 @@ func (r *record) view(now api.Time, reasons plan.Reasons) api.Job {
 		job.Reason = "JobHeldUser"
 	case r.Hold == api.HeldByAdmin:
 		job.Reason = "JobHeldAdmin"
-	case hopeless(&job):
+	case hopeless(job):
 		job.Reason = "DependencyNeverSatisfied"
 	case len(r.Depends) > 0:
 		job.Reason = "Dependency"
@@ -84,8 +116,10 @@ func (r *record) view(now api.Time, reasons plan.Reasons) api.Job {
 	if r.State == api.Pending && r.Spec.Begin > now {
 		job.Forecast.Start = r.Spec.Begin
 	}
-	return job
 }
+
+// Size returns how many records the state holds.
+func (s *State) Size() int { return len(s.jobs) }
 
 // Reached reports whether a job has got as far as is waited for. One that has left memory has.
 func (s *State) Reached(w api.Wait) bool {
@@ -112,13 +146,14 @@ type Assignment struct {
 	// Job comes without its steps.
 	Job             api.Job
 	Script, Context Hash
+	Args            []string
 }
 
 // Assigned lists what a node should know of, by job id.
 func (s *State) Assigned(name string) (assigned []Assignment) {
 	if n := s.nodes[name]; n != nil {
 		for _, r := range inOrder(n.jobs) {
-			a := Assignment{r.Job, r.Script, r.Context}
+			a := Assignment{r.Job, r.Script, r.Context, r.Args}
 			a.Job.Steps = nil
 			assigned = append(assigned, a)
 		}

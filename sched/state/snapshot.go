@@ -102,12 +102,15 @@ func Load(r io.Reader) (*State, error) {
 	for i := range h.Arrays {
 		s.addArray(&h.Arrays[i])
 	}
+	var last *record
 	for range h.Jobs {
 		rec := &record{}
 		if err := wire.ReadFrame(r, wire.MaxReply, rec); err != nil {
 			return nil, err
 		}
+		rec.shareWith(last)
 		s.index(rec)
+		last = rec
 	}
 	return s, nil
 }

@@ -43,6 +43,7 @@ type State struct {
 	tasks      map[policy.Queued]int // unsettled
 	queued     map[string]int        // unsettled records, by user
 	licenses   map[string]int        // in use
+	unsettled  map[api.JobID]*record
 	running    map[api.JobID]*record
 	answers    map[string]Answer
 	planning
@@ -86,6 +87,8 @@ type record struct {
 	// Script and Context are dropped once the job cannot run again.
 	Script  Hash `cbor:"101,keyasint,omitzero"`
 	Context Hash `cbor:"102,keyasint,omitzero"`
+	// Args are the script's, unless they are in the Context.
+	Args []string `cbor:"107,keyasint,omitempty"`
 	// Again sends the job back to the queue when this attempt has settled.
 	Again bool `cbor:"103,keyasint,omitempty"`
 	// Lost is the attempt that went missing with its node, until its replacement starts.
@@ -114,6 +117,7 @@ func New() *State {
 		ledger:     policy.Ledger{},
 		queued:     map[string]int{},
 		licenses:   map[string]int{},
+		unsettled:  map[api.JobID]*record{},
 		running:    map[api.JobID]*record{},
 		answers:    map[string]Answer{},
 	}
@@ -174,6 +178,11 @@ func (s *State) unindex(r *record) {
 func (s *State) tally(r *record, sign int) {
 	if r.settled() {
 		return
+	}
+	if sign > 0 {
+		s.unsettled[r.ID] = r
+	} else {
+		delete(s.unsettled, r.ID)
 	}
 	count(s.queued, r.User.Name, sign)
 	count(s.tasks, policy.QueuedOf(&r.Job), sign*policy.Tasks(&r.Job))

@@ -210,10 +210,10 @@ func (h *History) Fill(page Page) error {
 	return h.write(page.Rows, held)
 }
 
-// Find returns the attempts that a query may be about. The caller applies the rest of the query.
-func (h *History) Find(ctx context.Context, q *api.HistoryQuery, caller api.User) (jobs []api.Job, err error) {
+// Find shows keep the attempts that a query may be about. It applies the rest of the query, and reports whether it has kept the job.
+func (h *History) Find(ctx context.Context, q *api.HistoryQuery, caller api.User, keep func(*api.Job) bool) error {
 	if err := h.Flush(); err != nil {
-		return nil, err
+		return err
 	}
 	where, args := "ended >= ? AND submitted < ?", []any{q.From - oneSecond, cmp.Or(q.To, math.MaxInt64-oneSecond) + oneSecond}
 	if len(q.Jobs) > 0 {
@@ -226,8 +226,14 @@ func (h *History) Find(ctx context.Context, q *api.HistoryQuery, caller api.User
 	} else if q.Mine {
 		where, args = where+" AND user = ?", append(args, caller.Name)
 	}
-	err = h.scan(ctx, func(row Row) { jobs = append(jobs, row.Job) }, where, args...)
-	return jobs, err
+	var parts partReader
+	return h.report(readRows(ctx, h.db, func(stored *storedRow) error {
+		job, err := parts.read(stored, q.Steps)
+		if err == nil && keep(job) {
+			parts.spare = nil
+		}
+		return err
+	}, where, args...))
 }
 
 // Each calls use for every attempt that was in the system at some time in a period, without holding them all.

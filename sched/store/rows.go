@@ -1,25 +1,29 @@
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"database/sql"
 	"encoding/binary"
 	"fmt"
 
+	"sitebox/internal/api"
+	"sitebox/internal/cbor"
 	"sitebox/internal/wire"
 )
 
 // storedRow is a row of the history as the file has it. It is good until the next is read.
 type storedRow struct {
 	number  int64
-	seq     uint64
+	seq     int64
 	encoded sql.RawBytes
 	sum     sql.NullInt64
 }
 
 func (s *storedRow) check() error {
-	if s.sum.Valid && s.sum.Int64 != checksum(s.encoded, s.seq) {
+	if s.sum.Valid && s.sum.Int64 != checksum(s.encoded, uint64(s.seq)) {
 		return Damage("row %d of the history fails its checksum", s.number)
 	}
 	return nil
@@ -32,22 +36,59 @@ func (s *storedRow) decode() (row Row, err error) {
 	if err := wire.Unmarshal(s.encoded, &row.Job); err != nil {
 		return row, Damage("row %d of the history cannot be read: %v", s.number, err)
 	}
-	row.Seq = s.seq
+	row.Seq = uint64(s.seq)
 	return row, nil
 }
 
+// partReader decodes many rows, and as little of each as will do.
+type partReader struct {
+	// spare is the last job that was read, unless somebody has kept it.
+	spare *api.Job
+	// spec is the last that was read, and encodedSpec its bytes. The next job often has the same.
+	spec        *api.Spec
+	encodedSpec []byte
+}
+
+// The numbers of some fields of api.Job.
+const specField, stepsField, traceField = 3, 25, 27
+
+func (p *partReader) read(s *storedRow, steps bool) (*api.Job, error) {
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	if p.spare == nil {
+		p.spare = new(api.Job)
+	}
+	*p.spare = api.Job{}
+	err := cbor.DecodeSome(s.encoded, p.spare, func(field uint64, value cbor.Raw) bool {
+		if field == specField && bytes.Equal(value, p.encodedSpec) {
+			p.spare.Spec = p.spec
+			return false
+		} else if field == specField {
+			p.encodedSpec = append(p.encodedSpec[:0], value...)
+		}
+		return steps || field != stepsField && field != traceField
+	})
+	if err != nil {
+		return nil, Damage("row %d of the history cannot be read: %v", s.number, err)
+	}
+	p.spec = p.spare.Spec
+	return p.spare, nil
+}
+
 func readRows(ctx context.Context, db *sql.DB, visit func(*storedRow) error, where string, args ...any) error {
-	rows, err := db.QueryContext(ctx, "SELECT rowid, seq, job, sum FROM jobs WHERE "+where, args...)
+	// Given a context that can end, the driver would start a goroutine for each row.
+	rows, err := db.QueryContext(context.WithoutCancel(ctx), "SELECT rowid, seq, job, sum FROM jobs WHERE "+where, args...)
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
-	for rows.Next() {
-		var s storedRow
-		if err := rows.Scan(&s.number, &s.seq, &s.encoded, &s.sum); err != nil {
+	var s storedRow
+	for columns := []any{&s.number, &s.seq, &s.encoded, &s.sum}; rows.Next(); {
+		if err := rows.Scan(columns...); err != nil {
 			return unreadable(err)
 		}
-		if err := visit(&s); err != nil {
+		if err := cmp.Or(ctx.Err(), visit(&s)); err != nil {
 			return err
 		}
 	}

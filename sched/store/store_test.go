@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -95,7 +96,7 @@ func settle(h *History, from, to uint64) {
 }
 
 func rows(t *testing.T, h *History) int {
-	return len(must(h.Find(t.Context(), &api.HistoryQuery{}, api.User{})))
+	return len(find(t, h, api.HistoryQuery{}))
 }
 
 func TestAGapIsFilledFromAnotherReplicaWhileRowsGoOnArriving(t *testing.T) {
@@ -128,7 +129,7 @@ func TestReplayedRowsChangeNothingAndALaterRowStands(t *testing.T) {
 		rows(t, h)
 		h.Add(2, []api.Job{finished})
 	}
-	jobs := must(h.Find(t.Context(), &api.HistoryQuery{Filter: api.Filter{Jobs: []api.Ref{{ID: 7}}}}, api.User{}))
+	jobs := find(t, h, api.HistoryQuery{Filter: api.Filter{Jobs: []api.Ref{{ID: 7}}}})
 	if len(jobs) != 1 || jobs[0].State != api.Completed {
 		t.Errorf("got %+v", jobs)
 	}
@@ -171,5 +172,42 @@ func TestBlobsAreKeptOnceAndErased(t *testing.T) {
 	b.Put([]byte("late"))
 	if got := must(b.Get(state.HashOf([]byte("late")))); string(got) != "late" {
 		t.Errorf("got %q", got)
+	}
+}
+
+// find returns the jobs that a query may be about, but for those named "unwanted".
+func find(t *testing.T, h *History, q api.HistoryQuery) (jobs []*api.Job) {
+	err := h.Find(t.Context(), &q, api.User{}, func(j *api.Job) bool {
+		if j.Spec != nil && j.Spec.Name == "unwanted" {
+			return false
+		}
+		jobs = append(jobs, j)
+		return true
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return jobs
+}
+
+func TestRowsThatShareMemoryKeepTheirOwnValues(t *testing.T) {
+	h := newHistory(t)
+	var rows []api.Job
+	for id, name := range []string{"a", "a", "unwanted", "a", "b", "unwanted", "unwanted", "b"} {
+		rows = append(rows, api.Job{ID: api.JobID(id), Spec: &api.Spec{Name: name}, Steps: []api.Step{{Tasks: id}}, Trace: api.Trace{Every: 1}})
+	}
+	rows[2].Reason = "only this one's"
+	h.Add(1, rows)
+	for _, steps := range []bool{true, false} {
+		found := find(t, h, api.HistoryQuery{Steps: steps})
+		for _, got := range found {
+			want := rows[got.ID]
+			if !steps {
+				want.Steps, want.Trace = nil, api.Trace{}
+			}
+			if len(found) != 5 || !reflect.DeepEqual(*got, want) {
+				t.Errorf("among %d jobs, %+v; want %+v", len(found), got, want)
+			}
+		}
 	}
 }

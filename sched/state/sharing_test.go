@@ -1,0 +1,43 @@
+package state
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"sitebox/internal/api"
+	"sitebox/internal/wire"
+)
+
+func TestASweepSendsItsScriptOnce(t *testing.T) {
+	s := oneNode(t)
+	admit := func(env, arg string) *Submission {
+		sub := api.Submission{Script: []byte("#!/bin/sh"), Hold: true, Spec: api.Spec{NoRequeue: true}, Context: api.Context{Env: []string{env}, Args: []string{arg}}}
+		admitted, _, err := s.Admit(&sub, s.request(ada))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return admitted
+	}
+	first := s.jobs[s.commit(Command{Submit: admit("A=1", "one")}).Job]
+	if s.Abridged(admit("A=2", "one")) != nil || s.Abridged(admit("A=1", strings.Repeat("long", shortArgs))) != nil {
+		t.Error("a job is taken to be like one with another context")
+	}
+	abridged := s.Abridged(admit("A=1", "two"))
+	second := s.jobs[s.commit(Command{Submit: abridged}).Job]
+	if len(abridged.Script)+len(abridged.Context) > 0 || second.Script != first.Script || second.Context != first.Context ||
+		second.Spec != first.Spec || !slices.Equal(second.Args, []string{"two"}) || !slices.Equal(first.Args, []string{"one"}) {
+		t.Errorf("after %+v comes %+v", first, second)
+	}
+
+	whole := admit("A=1", "three")
+	abridged = s.Abridged(whole)
+	s.scontrol(ada, api.Cancel, api.Ref{ID: abridged.Like}) // which erases its environment
+	if refused := s.commit(Command{Key: "k", Submit: abridged}); !errors.Is(refused.Error, ErrNotLike) || len(s.jobs) != 2 {
+		t.Fatalf("a job with no environment gets %+v", refused)
+	}
+	if third := s.jobs[s.commit(Command{Key: "k", Submit: whole}).Job]; third.Context != HashOf(wire.Marshal(api.Context{Env: []string{"A=1"}})) {
+		t.Errorf("sent again, it is %+v", third)
+	}
+}

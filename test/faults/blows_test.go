@@ -15,7 +15,9 @@ type kind struct {
 	name string
 	// victims is how many machines it needs to itself.
 	victims int
-	bring   func(c *cluster, b blow) (undo func())
+	// harsh marks one that may cost a job its attempt, however long the cluster waits for a silent node.
+	harsh bool
+	bring func(c *cluster, b blow) (undo func())
 }
 
 // blow is one fault, as it was drawn.
@@ -33,26 +35,26 @@ type blow struct {
 
 func kinds() []kind {
 	return []kind{
-		{"agent killed", 1, killAgents},
-		{"all agents killed", 5, killAgents},
-		{"node killed", 1, killNode},
-		{"agent stopped", 1, stopAgent},
-		{"partition", 0, func(c *cluster, b blow) func() { return partition(c, b, true) }},
-		{"one-way partition", 0, func(c *cluster, b blow) func() { return partition(c, b, false) }},
-		{"packet loss", 0, losePackets},
-		{"full disk", 1, fillDisk},
-		{"wrong clock", 1, skewClock},
-		{"new address", 1, moveAddress},
-		{"leave and join", 1, leaveAndJoin},
+		{"agent killed", 1, false, killAgents},
+		{"all agents killed", 5, false, killAgents},
+		{"node killed", 1, true, killNode},
+		{"agent stopped", 1, false, stopAgent},
+		{"partition", 0, false, func(c *cluster, b blow) func() { return partition(c, b, true) }},
+		{"one-way partition", 0, false, func(c *cluster, b blow) func() { return partition(c, b, false) }},
+		{"packet loss", 0, false, losePackets},
+		{"full disk", 1, true, fillDisk},
+		{"wrong clock", 1, false, skewClock},
+		{"new address", 1, false, moveAddress},
+		{"leave and join", 1, true, leaveAndJoin},
 	}
 }
 
 // draw deals the kinds like cards, so that a short run has them all too.
-func draw(dice *rand.Rand, count int) (blows []blow) {
+func draw(dice *rand.Rand, kinds []kind, count int) (blows []blow) {
 	for len(blows) < count {
-		for _, i := range dice.Perm(len(kinds())) {
+		for _, i := range dice.Perm(len(kinds)) {
 			blows = append(blows, blow{
-				kind: kinds()[i], number: len(blows), order: dice.Perm(5), scheduler: dice.IntN(3) == 0, size: 1 + dice.IntN(4),
+				kind: kinds[i], number: len(blows), order: dice.Perm(5), scheduler: dice.IntN(3) == 0, size: 1 + dice.IntN(4),
 				wait: time.Duration(dice.IntN(3000)) * time.Millisecond, last: time.Duration(100<<dice.IntN(8)) * time.Millisecond,
 			})
 		}

@@ -46,7 +46,10 @@ type machine struct {
 }
 
 // settings make the cluster give nodes up, replace voters and take snapshots within the length of a fault.
-const settings = "node_timeout=6s voter_timeout=4s kill_wait=1s keep_ended=3s log_entries=64 mail.sendmail=none"
+const (
+	nodeTimeout = "6s"
+	settings    = "node_timeout=" + nodeTimeout + " voter_timeout=4s kill_wait=1s keep_ended=3s log_entries=64 mail.sendmail=none"
+)
 
 // declare gives a new node its hardware. Jobs ask for its feature, and so do not meet the real hardware before that.
 const declare = `sitebox stop; sed -i 's/^features = .*/features = ["declared"]/' $SITEBOX_DIR/node.toml

@@ -31,12 +31,15 @@ func TestNothingIsLost(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, site.Binary())
 	dice, total := rand.New(rand.NewPCG(*seed, 0)), tally{}
-	for left := *count; left > 0 && !t.Failed(); left -= roundSize {
-		e := c.round(dice, draw(dice, min(left, roundSize)), total)
+	judge := func(e *evidence) {
 		for _, v := range e.judge(total) {
 			t.Errorf("%s: %s", v.rule, v.detail)
 		}
 		t.Logf("seed %d, so far: %s", *seed, total)
+	}
+	judge(c.gentleRound(dice, min(*count/3, roundSize/2), total))
+	for total["faults"] < *count && !t.Failed() {
+		judge(c.round(dice, draw(dice, kinds(), min(*count-total["faults"], roundSize)), total))
 	}
 	for _, name := range []string{"jobs acknowledged", "attempts", "cores-held", "GPUs-held", "whole-steps"} {
 		if total[name] == 0 {
@@ -51,6 +54,15 @@ func (c *cluster) round(dice *rand.Rand, blows []blow, total tally) *evidence {
 	c.strike(blows, total)
 	asked := load.stop()
 	return c.gather(asked)
+}
+
+// gentleRound has no harsh fault, and gives no node up. So nothing in it calls for a requeue, however slow the machine.
+func (c *cluster) gentleRound(dice *rand.Rand, faults int, total tally) *evidence {
+	c.machines[0].must("sitebox config set node_timeout 1h")
+	defer c.machines[0].must("sitebox config set node_timeout " + nodeTimeout)
+	e := c.round(dice, draw(dice, slices.DeleteFunc(kinds(), func(k kind) bool { return k.harsh }), faults), total)
+	e.gentle = true
+	return e
 }
 
 // tally counts what has happened, by name.

@@ -12,6 +12,8 @@ import (
 const (
 	lost       = "an acknowledged job is lost"
 	twice      = "a job ran twice with no requeue on record"
+	needless   = "an attempt was given up with no cause"
+	stranger   = "a job ran, or is on record, as another user"
 	twoHolders = "a core or GPU had two holders"
 	untrue     = "a job's state or exit status is not true"
 	tooEarly   = "a job ran though its dependency was not met"
@@ -70,7 +72,7 @@ func (e *evidence) judge(total tally) (found []violation) {
 		if m.event == "saw" {
 			total[m.detail]++
 		}
-		if rule, bad := map[string]string{"clash": twoHolders, "garbled": untrue}[m.event]; bad {
+		if rule, bad := map[string]string{"clash": twoHolders, "garbled": untrue, "stranger": stranger}[m.event]; bad {
 			blame(rule, fmt.Sprint(m))
 		}
 	}
@@ -109,7 +111,10 @@ func (s story) broken(e *evidence) (rules []string) {
 	case len(s.rows) == 0 || o.id != "" && s.last().id != o.id:
 		return []string{lost}
 	}
-	for rule, holds := range map[string]bool{twice: s.ranOnceEach(), untrue: s.endedTruly(e), tooEarly: s.waited(e)} {
+	for rule, holds := range map[string]bool{
+		twice: s.ranOnceEach(), untrue: s.endedTruly(e), tooEarly: s.waited(e), stranger: s.last().user == s.order.user,
+		needless: !e.gentle || len(s.rows) == 1 && s.last().state != "NODE_FAIL",
+	} {
 		if !holds {
 			rules = append(rules, rule)
 		}

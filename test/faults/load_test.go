@@ -13,7 +13,7 @@ import (
 
 // order is a job that was asked for. Its name is its own.
 type order struct {
-	name string
+	name, user string
 	// id is empty unless sbatch acknowledged it.
 	id    string
 	tasks int
@@ -39,11 +39,11 @@ type load struct {
 
 func (c *cluster) startLoad(dice *rand.Rand) *load {
 	c.rounds++
-	if said, err := exec.Command("install", "-D", "testdata/job.sh", c.marks()+"/job.sh").CombinedOutput(); err != nil {
+	if said, err := exec.Command("sh", "-c", `mkdir -m 777 "$0" && install testdata/job.sh "$0"`, c.marks()).CombinedOutput(); err != nil {
 		c.t.Fatalf("%v: %s", err, said)
 	}
 	l := &load{c: c, enough: make(chan struct{})}
-	for range 3 {
+	for _, user := range []string{"root", "user1", "user2"} {
 		dice := rand.New(rand.NewPCG(dice.Uint64(), 0))
 		l.people.Go(func() {
 			for {
@@ -51,7 +51,7 @@ func (c *cluster) startLoad(dice *rand.Rand) *load {
 				case <-l.enough:
 					return
 				case <-time.After(time.Duration(dice.IntN(2400)) * time.Millisecond):
-					l.work(dice, c.machines[dice.IntN(len(c.machines))])
+					l.work(dice, user, c.machines[dice.IntN(len(c.machines))])
 				}
 			}
 		})
@@ -66,11 +66,11 @@ func (l *load) stop() []*order {
 }
 
 // work does one thing that a person might.
-func (l *load) work(dice *rand.Rand, m *machine) {
+func (l *load) work(dice *rand.Rand, user string, m *machine) {
 	seconds := []float64{0, 0, 0.2, 0.5, 1, 2, 4, 8}[dice.IntN(8)]
 	status := []int{0, 0, 0, 3, 42}[dice.IntN(5)]
 	run := fmt.Sprint(" job.sh $PWD ", seconds, " ", status)
-	switch o := (&order{status: status, tasks: 1}); dice.IntN(8) {
+	switch o := (&order{user: user, status: status, tasks: 1}); dice.IntN(8) {
 	case 0:
 		l.submit(m, o, fmt.Sprint("--gpus=", 1+dice.IntN(2), run))
 	case 1:
@@ -81,14 +81,15 @@ func (l *load) work(dice *rand.Rand, m *machine) {
 		l.submit(m, o, fmt.Sprint("--array=1-4 job.sh $PWD ", seconds/4, " ", status))
 	case 3:
 		if l.submit(m, o, run); o.id != "" {
-			l.submit(m, &order{tasks: 1, after: o}, "--kill-on-invalid-dep=yes -d afterok:"+o.id+" job.sh $PWD 0 0")
+			l.submit(m, &order{user: user, tasks: 1, after: o}, "--kill-on-invalid-dep=yes -d afterok:"+o.id+" job.sh $PWD 0 0")
 		}
 	case 4:
 		l.submit(m, o, "-N2"+run+" steps")
 	case 5:
 		if l.submit(m, o, fmt.Sprint("job.sh $PWD 3 ", status)); o.id != "" {
 			time.Sleep(time.Duration(dice.IntN(1000)) * time.Millisecond)
-			if o.cancelled = true; m.try("timeout 30 sitebox scancel " + o.id) {
+			o.cancelled = true
+			if _, err := m.As(user).Try("timeout 30 sitebox scancel " + o.id); err == nil {
 				o.cancelledAt = time.Now()
 			}
 		}
@@ -103,7 +104,8 @@ func (l *load) submit(m *machine, o *order, arguments string) {
 	l.orders = append(l.orders, o)
 	l.mu.Unlock()
 	// An acknowledgement counts even if sbatch is killed as it gives it.
-	said, _ := m.Try(fmt.Sprintf("cd %s; timeout 30 sitebox sbatch -J %s -C declared -o out.%%j --open-mode=append %s", l.c.marks(), o.name, arguments))
+	said, _ := m.As(o.user).Try(fmt.Sprintf("cd %s; umask 0; SUBMITTER=%s timeout 30 sitebox sbatch -J %s -C declared -o out.%%j --open-mode=append %s",
+		l.c.marks(), o.user, o.name, arguments))
 	if found := regexp.MustCompile(`Submitted batch job (\d+)\n?`).FindStringSubmatch(said); found != nil {
 		o.id = found[1]
 	}

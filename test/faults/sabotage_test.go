@@ -79,3 +79,23 @@ func TestTheCheckerCanFail(t *testing.T) {
 		t.Errorf("the checker never said: %q", slices.Sorted(maps.Keys(unseen)))
 	}
 }
+
+func TestARequeueNeedsACauseAndAJobItsOwner(t *testing.T) {
+	job := task{"job", "-"}
+	e := &evidence{
+		orders: []*order{{name: job.name, user: "user1", id: "1", tasks: 1}},
+		marks:  []mark{{task: job, event: "start", restarts: 1}, {task: job, event: "end", restarts: 1, detail: "0"}},
+		rows:   []row{{job, "1", "NODE_FAIL", "0:0", "user1"}, {job, "1", "COMPLETED", "0:0", "user1"}},
+	}
+	expect := func(want ...string) {
+		t.Helper()
+		if found := e.judge(tally{}); !slices.EqualFunc(found, want, func(v violation, rule string) bool { return v.rule == rule }) {
+			t.Errorf("the checker said %q, want %q", found, want)
+		}
+	}
+	expect()
+	e.gentle = true
+	expect(needless)
+	e.gentle, e.rows[1].user = false, "root"
+	expect(stranger)
+}

@@ -23,6 +23,7 @@ hold_core() {
 }
 
 [[ $role == task ]] || mark start -
+[[ $(id -un) == "$SUBMITTER" ]] || mark stranger "$UID"
 echo left behind >"$TMPDIR/litter"
 if [[ $role == steps ]]; then
   said=$(srun "$marks/job.sh" "$marks" "$seconds" 0 task) || status=99

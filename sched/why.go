@@ -13,8 +13,8 @@ func (l *leader) why(_ context.Context, req wire.Request, ref *api.Ref) (e api.E
 	if err := checkRefs(refs); err != nil {
 		return e, err
 	}
-	if err := l.verified(func(s *state.State) { e, err = s.Why(refs[0], req.User, now(), l.responding) }); err != nil {
+	if err := l.verified(func(*state.State) {}); err != nil {
 		return e, err
 	}
-	return e, err
+	return state.Why(l.read, refs[0], req.User, now(), l.responding)
 }

@@ -23,7 +23,7 @@ func (t *teller) waiting(e *api.Explanation) {
 	if e.Tried || e.Start != 0 {
 		t.c.Printf("\n")
 	}
-	if e.Tried {
+	if e.Tried && !e.Limited {
 		t.ahead(e)
 	}
 	t.forecast(e)
@@ -66,6 +66,8 @@ func (t *teller) ahead(e *api.Explanation) {
 		t.sayf("No waiting job is ahead of it on its nodes.")
 	case e.AheadCount == 1:
 		t.sayf("One job is ahead of it: %s. `sprio` shows why.", names[0])
+	case e.AheadCount >= api.MaxAhead:
+		t.sayf("%d or more jobs are ahead of it, led by %s. `sprio` shows why.", e.AheadCount, strings.Join(names, ", "))
 	default:
 		t.sayf("%d jobs are ahead of it, led by %s. `sprio` shows why.", e.AheadCount, strings.Join(names, ", "))
 	}
@@ -75,13 +77,19 @@ func (t *teller) forecast(e *api.Explanation) {
 	const distant = 300 * 24 * 60 * 60 // seconds; the planner gives a year to a job without a limit
 	in := units.FormatRoughly(e.Start.Sub(e.Now))
 	switch {
-	case e.Start == 0 && e.Tried:
+	case e.Job.Hold != 0:
+		t.sayf("It has no expected start while it is held.")
+	case e.Start == 0 && (e.Tried || e.Job.Reason == "Dependency"):
 		t.sayf("No start can be foreseen yet.")
 	case e.Start == 0:
+	case e.Start.Unix()-e.Now.Unix() > distant && e.Where != nil:
+		t.sayf("It should start on %s, but nobody can say when: the jobs or reservations in its way have no end in sight.", hostlist.Fold(e.Where))
+	case e.Start.Unix()-e.Now.Unix() > distant && e.Rough:
+		t.sayf("Nobody can say when it will start: the jobs before it have no end in sight.")
+	case e.Rough:
+		t.sayf("It should start in roughly %s, around %s, if the jobs before it run to their limits.", in, t.at(e.Start))
 	case e.Where == nil:
 		t.sayf("It can start at %s, in %s.", t.at(e.Start), in)
-	case e.Start.Unix()-e.Now.Unix() > distant:
-		t.sayf("It should start on %s, but nobody can say when: the jobs or reservations in its way have no end in sight.", hostlist.Fold(e.Where))
 	default:
 		t.sayf("It should start on %s by %s, in %s: sooner if jobs end before their limits, later if others overtake it.",
 			hostlist.Fold(e.Where), t.at(e.Start), in)

@@ -110,6 +110,8 @@ type JobPage struct {
 type FoundJob struct {
 	Job Job
 	Why string `cbor:",omitempty"`
+	// Rough means that the start in its Forecast is no more than a rough figure.
+	Rough bool `cbor:",omitempty"`
 }
 
 // DayUse is what jobs held in the last day.

@@ -9,6 +9,9 @@ import (
 // Why explains a job that waits. For an array, it is about the first task that does.
 const Why wire.Method[Ref, Explanation] = "job.why"
 
+// MaxAhead is where the count of the jobs ahead of one stops.
+const MaxAhead = 10_000
+
 // Explanation is the planner's account of one job.
 type Explanation struct {
 	Now Time
@@ -16,12 +19,16 @@ type Explanation struct {
 	// Because is a sentence or two, and the rest is set only as far as the planner has got with the job.
 	Because   string
 	Obstacles []Obstacle `cbor:",omitempty"`
+	// Limited means that it is not its turn that the job waits for, but a limit or a preemption.
+	Limited bool `cbor:",omitempty"`
 	// Ahead lists the first few of the AheadCount jobs that go before it on the same nodes.
 	Ahead      []Job `cbor:",omitempty"`
 	AheadCount int   `cbor:",omitempty"`
 	// Start is when it should start, and Where, if jobs run to their limits and none overtakes it.
 	Start Time     `cbor:",omitempty"`
 	Where []string `cbor:",omitempty"`
+	// Rough means that Start is no more than a rough figure.
+	Rough bool `cbor:",omitempty"`
 	// Tried means that smaller requests were looked for, and Instead lists those that would start now.
 	Tried   bool          `cbor:",omitempty"`
 	Instead []Alternative `cbor:",omitempty"`

@@ -136,9 +136,13 @@ func (c *calendar) narrow(l *lens, nodes []int, from, until api.Time) ([]int, ap
 		return nil, until
 	}
 	if l.seesAll() {
-		ready, likely := c.readyTimes(l.least), c.likely[:0]
+		var ready []api.Time
+		if from > c.now || l.least.gpus > 0 {
+			ready = c.readyTimes(l.least)
+		}
+		likely := c.likely[:0]
 		for _, node := range nodes {
-			if ready[node] <= from && (from > c.now || l.least.within(c.nodes[node].freeNow, c.nodes[node].sliced)) {
+			if (ready == nil || ready[node] <= from) && (from > c.now || l.least.within(c.nodes[node].freeNow, c.nodes[node].sliced)) {
 				likely = append(likely, node)
 			}
 		}
@@ -159,6 +163,7 @@ func (c *calendar) narrow(l *lens, nodes []int, from, until api.Time) ([]int, ap
 func (c *calendar) earliest(d *Demand, nodes []int, soonest api.Time, limit time.Duration) (at api.Time, seats []seat) {
 	c.sortEnds()
 	l := c.lens(d)
+	l.hasty = true
 	ready, firstReady := c.readyTimes(d.least), never
 	for _, node := range nodes {
 		firstReady = min(firstReady, ready[node])

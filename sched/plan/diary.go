@@ -19,8 +19,10 @@ type diary struct {
 	freeNow, whole amount
 	// sliced marks the GPUs of which jobs have shares, and crowded those with memory in use outside jobs.
 	sliced, crowded uint64
-	// entries begin with those of the jobs that ran before the pass, the last to end first.
+	// entries begin with as many as ran of the jobs from before the pass, the last to end first.
 	entries []entry
+	ran     int
+	before  *tenancy
 	// starts lists when the booked entries begin.
 	starts []api.Time
 	claims []claim
@@ -49,7 +51,9 @@ type lens struct {
 	// own is the reservation that the demand is within.
 	own *standing
 	// gone picks running jobs to leave out.
-	gone                               func(*api.Job) bool
+	gone func(*api.Job) bool
+	// hasty means that it does not matter by how much a room is too small.
+	hasty                              bool
 	noJobs, noBookings, noReservations bool
 }
 
@@ -93,7 +97,7 @@ func (d *diary) add(e entry, now api.Time) {
 func (d *diary) during(l *lens, from, until api.Time) room {
 	free := d.at(l, from)
 	for _, t := range d.starts {
-		if from < t && t < until {
+		if from < t && t < until && (!l.hasty || l.least.within(free.amount, free.shared)) {
 			free = free.meet(d.at(l, t))
 		}
 	}
@@ -115,9 +119,11 @@ func (d *diary) at(l *lens, t api.Time) room {
 	if t == l.now && l.seesAll() {
 		free.amount = d.freeNow
 	} else {
-		for i := range d.entries {
+		for i := 0; i < len(d.entries); i++ {
 			if e := &d.entries[i]; l.counts(e, t) {
 				free.amount = free.minus(e.amount)
+			} else if i < d.ran && e.until <= t {
+				i = d.ran - 1 // the rest of those have ended too
 			}
 		}
 	}

@@ -13,6 +13,8 @@ type ground struct {
 	// all meet the request. Of those that are up, open are free of bars, and barred are the rest.
 	all, up, open, barred []int
 	bars                  map[string]Bar
+	// withGPUs, once it is set, has all the open nodes that have a GPU to give now.
+	withGPUs []int
 	// lens sees the GPUs and counted resources that the jobs could have.
 	lens *lens
 	// ever is about the open nodes with nothing on them, and now about them as they are.

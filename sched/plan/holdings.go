@@ -31,6 +31,8 @@ type tenancy struct {
 	used     amount
 	sliced   uint64
 	firstEnd api.Time
+	// gpuEnds has the times at which the first few GPUs come free. The rest of it means nothing.
+	gpuEnds [8]api.Time
 }
 
 // NewHoldings returns those of a site on which nothing runs.
@@ -87,6 +89,10 @@ func (t *tenancy) sum() {
 	t.used, t.sliced = amount{}, 0
 	for i := range t.entries {
 		e := &t.entries[i]
+		for range ones(e.gpus &^ t.used.gpus) {
+			copy(t.gpuEnds[1:], t.gpuEnds[:])
+			t.gpuEnds[0] = e.until
+		}
 		t.used, t.firstEnd = amount{t.used.cpus + e.cpus, t.used.memory + e.memory, t.used.tmp + e.tmp, t.used.gpus | e.gpus}, e.until
 		if e.slice > 0 {
 			t.sliced |= e.gpus
@@ -101,6 +107,7 @@ func (d *diary) begin(t *tenancy, soon api.Time) {
 		return
 	}
 	d.entries, d.freeNow, d.sliced = slices.Clip(t.entries), d.freeNow.minus(t.used), t.sliced
+	d.ran, d.before = len(t.entries), t
 	if t.firstEnd < soon {
 		d.entries = slices.Clone(d.entries)
 		for i := range d.entries {

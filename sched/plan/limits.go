@@ -45,7 +45,9 @@ func (p *pass) open(t *turn, asks []policy.Ask) (options []option) {
 		if allows := p.judge.Confined(job, o.partition); allows != nil {
 			o.nodes = slices.DeleteFunc(slices.Clone(o.nodes), func(n int) bool { return !allows(p.site.Nodes[n].Name) })
 		}
-		options = append(options, p.byType(o, asks[at])...)
+		for _, typed := range p.byType(o, asks[at]) {
+			options = append(append(options, typed), p.byKind(job, typed)...)
+		}
 	}
 	return options
 }

@@ -14,7 +14,7 @@ import (
 
 // horizon stands in for no limit. It counts from each job's start, so that a
 // newcomer without a limit ends after the running ones, and cannot jump a booking.
-const horizon = 365 * 24 * time.Hour
+const horizon = policy.Horizon
 
 // End returns when the planner expects a job with that limit to be over.
 func End(start api.Time, limit time.Duration) api.Time { return start.Add(min(limit, horizon)) }

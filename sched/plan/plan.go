@@ -175,8 +175,10 @@ func (p *pass) seat(t *turn, wait *Wait) (served bool) {
 		wait.Reason = t.unfit // empty if its nodes are in partitions of another rank, whose turn gives the reason
 	case p.start(t, options) || p.preempt(t, options, wait):
 		return true
-	case t.refusal != nil:
+	case t.refusal != nil && t.refusal.Reason == Priority:
 		p.refuse(t, t.refusal, wait)
+	case t.refusal != nil:
+		p.holdBack(t, options, wait)
 	default:
 		p.block(t, options, wait)
 		p.hinder(t, asks[0])

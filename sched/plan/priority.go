@@ -43,6 +43,13 @@ type lane struct {
 	points int
 	// fairShare gives the points as they are now.
 	fairShare func() int
+	// few holds the turns while it can.
+	few [8]*turn
+}
+
+type laneKey struct {
+	user, account string
+	pinned        bool
 }
 
 // line hands out the turns in order.
@@ -63,22 +70,22 @@ func compareTurns(a, b *turn) int {
 	if a.overdue != b.overdue {
 		return cmp.Compare(cmp.Or(a.overdue, math.MaxInt64), cmp.Or(b.overdue, math.MaxInt64))
 	}
-	return cmp.Or(cmp.Compare(b.own+b.lane.points, a.own+a.lane.points), compareIDs(a.jobs[0], b.jobs[0]))
+	if c := cmp.Compare(b.own+b.lane.points, a.own+a.lane.points); c != 0 {
+		return c
+	}
+	return compareIDs(a.jobs[0], b.jobs[0])
 }
 
 func (p *pass) newLine(screened bool) *line {
-	type laneKey struct {
-		user, account string
-		pinned        bool
-	}
 	l := &line{pass: p, screened: screened}
 	l.lanes.compare = func(a, b *lane) int { return compareTurns(a.turns.items[0], b.turns.items[0]) }
-	lanes := map[laneKey]*lane{}
+	lanes := p.calendar.spare.laneOf
 	add := func(class *Class, family *Family) {
 		t, job := p.newTurn(class), class.Jobs[0]
 		key := laneKey{job.User.Name, job.Spec.Account, job.Pinned}
 		if t.lane, t.family = lanes[key], family; t.lane == nil {
-			t.lane = &lane{turns: ordered[*turn]{compare: compareTurns}}
+			t.lane = &p.calendar.spare.lanes.take(1)[0]
+			t.lane.turns = ordered[*turn]{items: t.lane.few[:0], compare: compareTurns}
 			lanes[key], l.lanes.items = t.lane, append(l.lanes.items, t.lane)
 		}
 		t.lane.turns.items = append(t.lane.turns.items, t)
@@ -94,7 +101,7 @@ func (p *pass) newLine(screened bool) *line {
 			f.Heads(math.MaxInt)(single)
 			continue
 		}
-		add(cursor{rack: f.best(p.judge)}.class(), f)
+		add(f.best(p.judge).head, f)
 		slices.Values(f.overtaken)(single)
 	}
 	for _, class := range p.queue.With {
@@ -129,13 +136,18 @@ func (p *pass) ownPriority(job *api.Job) int { return job.Priority + p.judge.Own
 
 // served moves past the first job, which has been given resources.
 func (l *line) served() {
+	l.passed()
+	l.restand()
+}
+
+// passed is served with the lanes left in their order.
+func (l *line) passed() {
 	t := l.first()
 	more := t.advance()
 	if more {
 		t.own, t.overdue = l.pass.ownPriority(t.jobs[0]), 0
 	}
 	l.settle(more)
-	l.restand()
 }
 
 // blocked moves past the first class, which may have another turn in lower partitions.

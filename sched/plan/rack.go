@@ -14,8 +14,10 @@ const shelfSize = 256
 // rack holds those of a family's classes whose time limits earn the same points. Time does not change their order.
 type rack struct {
 	shelves []*shelf
-	first   place
-	floor   size
+	// head is the first class, and first its place.
+	head  *Class
+	first place
+	floor size
 }
 
 // shelf is a run of a rack's classes, with a floor of its own.
@@ -43,7 +45,7 @@ func (r *rack) add(c *Class) {
 	i, at := r.find(c)
 	s := r.shelves[i]
 	s.classes, s.floor, r.floor = slices.Insert(s.classes, at, c), s.floor.least(c.size), r.floor.least(c.size)
-	if r.first = r.shelves[0].classes[0].place; len(s.classes) > shelfSize {
+	if r.lead(); len(s.classes) > shelfSize {
 		upper := &shelf{classes: slices.Clone(s.classes[shelfSize/2:])}
 		s.classes = slices.Clone(s.classes[:shelfSize/2])
 		s.measure()
@@ -64,8 +66,13 @@ func (r *rack) remove(c *Class) {
 		r.floor = floorOf(r.shelves, func(s *shelf) size { return s.floor })
 	}
 	if len(r.shelves) > 0 {
-		r.first = r.shelves[0].classes[0].place
+		r.lead()
 	}
+}
+
+func (r *rack) lead() {
+	r.head = r.shelves[0].classes[0]
+	r.first = r.head.place
 }
 
 // find returns where a class is, or belongs.
@@ -99,6 +106,9 @@ type cursor struct {
 func (c cursor) class() *Class {
 	if c.rack == nil || c.shelf == len(c.rack.shelves) {
 		return nil
+	}
+	if c.shelf+c.at == 0 {
+		return c.rack.head
 	}
 	return c.rack.shelves[c.shelf].classes[c.at]
 }

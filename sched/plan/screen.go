@@ -113,7 +113,7 @@ func (s *screen) worth(asked *size) bool {
 func (s *screen) roomy(l *lot, asked size) bool {
 	if l.hopeful {
 		asked[leastTime] = 0
-		return l.ever.admits(&asked, l.ground, func(int) bool { return true }, func(node int) room {
+		return l.ever.admits(&asked, l.ground, l.open, func(node int) room {
 			empty := s.site.Nodes[node].newDiary(asItIs)
 			return empty.at(l.lens, 0)
 		})
@@ -125,8 +125,23 @@ func (s *screen) roomy(l *lot, asked size) bool {
 // mayFit is true of every size that could start on a ground now, for so long. A second no costs next to nothing.
 func (c *calendar) mayFit(g *ground, asked size, limit time.Duration) bool {
 	asked[leastTime] = int64(limit)
-	return g.now.admits(&asked, g, func(node int) bool { return asked.mayGoIn(&c.nodes[node]) }, func(node int) room {
-		return c.nodes[node].during(g.lens, c.now, End(c.now, limit))
+	nodes := g.open
+	if asked[nodeGPUs] > 0 {
+		if g.withGPUs == nil {
+			g.withGPUs = c.spare.numbers.take(len(nodes))[:0]
+			for _, node := range nodes {
+				if d := &c.nodes[node]; d.freeNow.gpus|d.sliced != 0 {
+					g.withGPUs = append(g.withGPUs, node)
+				}
+			}
+		}
+		nodes = g.withGPUs
+	}
+	return g.now.admits(&asked, g, nodes, func(node int) room {
+		if d := &c.nodes[node]; asked.mayGoIn(d) {
+			return d.during(g.lens, c.now, End(c.now, limit))
+		}
+		return room{}
 	})
 }
 
@@ -148,17 +163,14 @@ func (s *screen) overLimit(l *lot, asked *size) bool {
 type misfits []size
 
 // admits is true of every size for which the nodes have room, and of few others.
-func (m *misfits) admits(asked *size, g *ground, likely func(node int) bool, free func(node int) room) bool {
+func (m *misfits) admits(asked *size, g *ground, among []int, free func(node int) room) bool {
 	for i := range *m {
 		if (*m)[i].within(asked) {
 			return false
 		}
 	}
 	var nodes, cpus, gpus int64
-	for _, node := range g.open {
-		if !likely(node) {
-			continue
-		}
+	for _, node := range among {
 		r := free(node)
 		if r.tasks == 0 || int64(r.cpus) < asked[nodeCPUs] || r.memory < asked[nodeMemory] || g.lens.need.Exclusive && r.cpus < r.whole.cpus {
 			continue

@@ -45,12 +45,18 @@ func (c *calendar) readyTimes(m minimum) []api.Time {
 
 // readyTime goes back from the last job to end, until one leaves too little.
 func (d *diary) readyTime(m minimum) api.Time {
-	free, ran := d.whole, d.entries
+	free, ran := d.whole, d.entries[:d.ran]
 	if !m.within(free, 0) {
 		return never
 	}
+	if m.gpus > 0 && !m.sharing && d.ran > 0 {
+		if short := m.gpus - ones(free.gpus&^d.before.used.gpus); short > 0 {
+			return d.before.gpuEnds[min(short, len(d.before.gpuEnds))-1]
+		}
+		return 0
+	}
 	var sliced uint64
-	for i := 0; i < len(ran) && ran[i].job != nil; i++ {
+	for i := range ran {
 		if free = free.minus(ran[i].amount); ran[i].slice > 0 {
 			sliced |= ran[i].gpus
 		}

@@ -13,7 +13,9 @@ type spare struct {
 	entries slab[entry]
 	times   slab[api.Time]
 	turns   slab[turn]
+	lanes   slab[lane]
 	numbers slab[int]
+	laneOf  map[laneKey]*lane
 }
 
 var spares sync.Pool
@@ -22,7 +24,7 @@ func newSpare() *spare {
 	if s, ok := spares.Get().(*spare); ok {
 		return s
 	}
-	return new(spare)
+	return &spare{laneOf: map[laneKey]*lane{}}
 }
 
 // release ends the use of a calendar, and of its pass but for the Result. It need not be called.
@@ -33,6 +35,8 @@ func (c *calendar) release() {
 	s.times.reset()
 	s.turns.reset()
 	s.numbers.reset()
+	s.lanes.reset()
+	clear(s.laneOf)
 	spares.Put(s)
 }
 

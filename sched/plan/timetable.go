@@ -1,57 +1,87 @@
 package plan
 
 import (
-	"iter"
-
 	"sitebox/internal/api"
+	"sitebox/sched/policy"
 )
 
-// Booking is when and where a job is expected to start.
-type Booking struct {
-	Start api.Time
-	Where []string
+const (
+	// A timetable books room for foresight jobs, of which heldBack may be over a limit, and looks at no more than twice as many.
+	foresight = 200
+	heldBack  = 32
+)
+
+// Estimate is when and where a job is expected to start, if jobs run to their limits. It is zero if nobody can tell.
+type Estimate struct {
+	// Start is that of an array's first task, and Last that of its last.
+	Start, Last api.Time
+	Where       []string
+	// Rough means that Start comes of sums, and not of a booking.
+	Rough bool
 }
 
-// Timetable books room for the jobs at the head of the queue, each in its turn, and says what each has got.
-// An array has the booking of its first task. A job that could not start however long it waited has none.
-func Timetable(site *Site, queue Queue, now api.Time) map[api.JobID]Booking {
-	p, table := newPass(site, queue, now), map[api.JobID]Booking{}
-	for t, options := range p.inTurn() {
-		var wait Wait
-		if p.book(t, options, now, &wait); wait.Where != nil && table[t.jobs[0].ID].Where == nil {
-			table[t.jobs[0].ID] = Booking{wait.Start, wait.Where}
+// Waiting is a job with its class.
+type Waiting struct {
+	*api.Job
+	Class *Class
+}
+
+// Estimates says when some jobs should start. Those near the head of the queue are booked, each
+// in its turn, and the rest get a rough time. One that could not start however long it waited has none.
+func Estimates(site *Site, queue Queue, jobs []Waiting, now api.Time) map[api.JobID]Estimate {
+	p := newPass(site, queue, now)
+	defer p.calendar.release()
+	table := p.timetable()
+	var further []Waiting
+	for _, job := range jobs {
+		if table[job.ID].Last == 0 {
+			further = append(further, job)
 		}
-		if p.booked > foresight {
-			break
-		}
+	}
+	if further != nil {
+		p.reckon(further, table)
 	}
 	return table
 }
 
-// inTurn goes through the queue in its present order, a job or a task at a time, with the ways in which each could run.
-// It leaves out those that wait for anything but room.
-func (p *pass) inTurn() iter.Seq2[*turn, []option] {
-	return func(yield func(*turn, []option) bool) {
-		p.calendar.ends = append(p.calendar.ends, p.now)
-		known := map[*turn][]option{}
-		line := p.newLine(false)
-		for t := line.first(); t != nil; t = line.first() {
-			if known[t] == nil && t.jobs[0].Spec.Begin <= p.now {
-				asks, _ := p.permitted(t)
-				known[t] = p.open(t, asks)
-			}
-			if known[t] == nil || t.room <= 0 {
-				line.blocked()
-				continue
-			}
-			if !yield(t, known[t]) {
-				return
-			}
-			more := t.advance()
-			if more {
-				t.own, t.overdue = p.ownPriority(t.jobs[0]), 0
-			}
-			line.settle(more)
+// timetable books room for the jobs at the head of the queue in their present order, and counts each against the limits.
+func (p *pass) timetable() map[api.JobID]Estimate {
+	table, line, held := map[api.JobID]Estimate{}, p.newLine(false), 0
+	for t, seen := line.first(), 0; t != nil && p.booked <= foresight && seen < 2*foresight; t, seen = line.first(), seen+1 {
+		options, limited := p.sooner(t)
+		if limited {
+			held++
 		}
+		var wait Wait
+		if job := t.jobs[0]; options != nil && t.room > 0 && (!limited || held <= heldBack) {
+			from := max(p.now, job.Spec.Begin)
+			p.calendar.ends = append(p.calendar.ends, from)
+			if ask := p.book(t, options, from, &wait); wait.Where != nil {
+				p.judge.Expect(ask, wait.Start)
+			}
+		}
+		if wait.Where == nil {
+			line.blocked()
+			continue
+		}
+		e := table[t.jobs[0].ID]
+		if e.Where == nil {
+			e.Start, e.Where = wait.Start, wait.Where
+		}
+		if t.tasks.Len() <= 1 {
+			e.Last = wait.Start
+		}
+		table[t.jobs[0].ID] = e
+		line.passed()
 	}
+	return table
+}
+
+// sooner returns the ways in which a job could run sooner or later, and whether it must wait for others to leave room under a limit.
+func (p *pass) sooner(t *turn) (options []option, limited bool) {
+	asks, refusal := p.permitted(t)
+	if limited = asks == nil && !refusal.Lasting; limited {
+		asks = []policy.Ask{t.refused}
+	}
+	return p.open(t, asks), limited
 }

@@ -9,10 +9,8 @@ import (
 )
 
 const (
-	// foresight is how many jobs ahead of one are booked, to find when it should start.
-	foresight = 200
 	// maxAhead is where the count of the jobs ahead stops, and namedAhead how many are listed.
-	maxAhead   = 100_000
+	maxAhead   = api.MaxAhead
 	namedAhead = 5
 )
 
@@ -39,45 +37,40 @@ type Prospect struct {
 	// Ahead lists the first few of the Count jobs that go before it, and could use some of its nodes.
 	Ahead []api.Job
 	Count int
-	// Start and Where are zero if it is too far back to tell, or could not start however long it waited.
-	Start api.Time
-	Where []string
 }
 
-// Foresee goes through the queue in its present order, booking room for each job, until it comes to the one given.
-// A pass books only for the first of a class, which is enough to decide by but not to tell everyone their time.
-func Foresee(site *Site, queue Queue, class *Class, job *api.Job, now api.Time) (view Prospect) {
+// Foresee goes through the queue in its present order until it comes to a job. It leaves out those that wait for anything but room.
+func Foresee(site *Site, queue Queue, job Waiting, now api.Time) (view Prospect) {
+	queue.With, queue.Without = []*Class{job.Class}, job.Class
 	p := newPass(site, queue, now)
-	own, _ := p.options(job, class.Demand)
+	defer p.calendar.release()
+	own, _ := p.options(job.Job, job.Class.Demand)
 	wanted := make([]bool, len(site.Nodes))
 	for _, o := range own {
 		for _, node := range o.nodes {
 			wanted[node] = true
 		}
 	}
-	rivals, seen := map[*turn]bool{}, 0
-	for t, options := range p.inTurn() {
-		rival, known := rivals[t]
-		if !known {
-			rival = slices.ContainsFunc(options, func(o option) bool { return slices.ContainsFunc(o.nodes, func(n int) bool { return wanted[n] }) })
-			rivals[t] = rival
+	line := p.newLine(false)
+	for t := line.first(); t != nil && t.jobs[0] != job.Job && view.Count < maxAhead; t = line.first() {
+		if t.options == nil && !p.competes(t, wanted) || t.room <= 0 {
+			if t.options = nil; t.class == job.Class && len(t.ranks) == 1 {
+				break
+			}
+			line.blocked()
+			continue
 		}
-		var wait Wait
-		if (rival || t.jobs[0] == job) && view.Count <= foresight {
-			p.book(t, options, now, &wait)
-		}
-		if t.jobs[0] == job {
-			view.Start, view.Where = wait.Start, wait.Where
-			break
-		}
-		if rival {
-			view.add(t)
-		}
-		if seen++; seen == maxAhead {
-			break
-		}
+		view.add(t)
+		line.passed()
 	}
 	return view
+}
+
+func (p *pass) competes(t *turn, wanted []bool) bool {
+	asks, _ := p.permitted(t)
+	return t.jobs[0].Spec.Begin <= p.now && slices.ContainsFunc(p.open(t, asks), func(o option) bool {
+		return slices.ContainsFunc(o.nodes, func(n int) bool { return wanted[n] })
+	})
 }
 
 // add counts the job whose turn it is. The tasks of an array are listed as one.

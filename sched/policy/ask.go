@@ -21,6 +21,8 @@ type Ask struct {
 	Licenses map[string]int
 	// GPUType is the one that it would get, if it names none and has not been placed.
 	GPUType string
+	// wait is how long it is until a job that is expected starts.
+	wait time.Duration
 }
 
 func askOf(job *api.Job) Ask {
@@ -110,7 +112,7 @@ func (a Ask) left(now api.Time) time.Duration {
 	if a.Job.Ended != 0 || a.Limit == units.Unlimited {
 		return 0
 	}
-	return max(0, a.Limit-ran(a.Job, now))
+	return max(0, a.wait+a.Limit-ran(a.Job, now))
 }
 
 // outlives reports whether the job may still run so long hence.

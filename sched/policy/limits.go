@@ -37,6 +37,11 @@ func (j *Judge) RulesOut(a Ask) bool {
 	})
 }
 
+// Measures reports whether a limit on some resource bears on a job.
+func (j *Judge) Measures(job *api.Job, partition string) bool {
+	return slices.ContainsFunc(j.rulesFor(job, partition), func(r rule) bool { return r.Of != "" })
+}
+
 // Timed reports whether a limit on minutes bears on a job, whose size may then decide its time limit.
 func (j *Judge) Timed(job *api.Job, partition string) bool {
 	return slices.ContainsFunc(j.rulesFor(job, partition), func(r rule) bool { return r.kind.Timed() })

@@ -34,6 +34,8 @@ type Judge struct {
 	now     api.Time
 	weights settings.Priority
 
+	// lawless means that the site is known to have no limits.
+	lawless  bool
 	tree     *tree
 	rules    map[rulesKey][]rule
 	tallies  tallies
@@ -50,8 +52,9 @@ func NewJudge(site Site, now api.Time) *Judge {
 		site.Running = func(func(*api.Job) bool) {}
 	}
 	j := &Judge{Site: site, now: now, weights: site.Settings.Priority.InForce(), rules: map[rulesKey][]rule{}}
+	j.lawless = site.Book.Open() && len(site.Book.Members) == 0 && len(site.Book.Accounts[0].Limits) == 0
 	for i := range site.Book.QOS {
-		j.topQOS = max(j.topQOS, site.Book.QOS[i].Priority)
+		j.topQOS, j.lawless = max(j.topQOS, site.Book.QOS[i].Priority), j.lawless && len(site.Book.QOS[i].Limits) == 0
 	}
 	for i := range site.Settings.Partitions {
 		j.topFactor = max(j.topFactor, site.Settings.Partitions[i].Factor())

@@ -68,6 +68,9 @@ func (j *Judge) FairSharePoints(job *api.Job) func() int {
 	return func() int { return int(float64(j.weights.FairShare) * b.fairShare()) }
 }
 
+// MostFairShare returns the most points that fair share can give.
+func (j *Judge) MostFairShare() int { return j.weights.FairShare }
+
 func part(weight int, of, whole int64) int { return int(int64(weight) * of / max(1, whole)) }
 
 func minutes(d time.Duration) int64 { return int64(d / time.Minute) }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"sort"
 	"time"
@@ -57,38 +58,80 @@ func (j *Judge) admits(t *tally, r rule, a Ask) bool {
 	return t.taken <= r.Value
 }
 
-// Regains returns when a job that is over a limit only because later ones run will be within it again.
-// It returns zero for any other job, and if those have no time limit.
-func (j *Judge) Regains(a Ask) (at api.Time) {
+// Horizon stands in for no time limit.
+const Horizon = 365 * units.Day
+
+// Expect counts a job against the limits from now until it has started at some time, and run to its limit.
+func (j *Judge) Expect(a Ask, start api.Time) {
+	a.wait = start.Sub(j.now)
+	j.Claim(a)
+}
+
+// Lifts returns the first time, from one on, at which the limits allow a job if the others run to theirs. It is zero if there is none.
+func (j *Judge) Lifts(a Ask, from api.Time) api.Time {
+	for _, r := range j.rulesFor(a.Job, a.Partition) {
+		if refusal := j.check(r, a); refusal == nil {
+			continue
+		} else if refusal.Lasting || r.kind.Measure == book.Spent {
+			return 0
+		}
+		from = max(from, j.now.Add(j.clears(r, a)))
+	}
+	return from
+}
+
+// clears returns how long it is until enough jobs have ended for a rule to admit one more.
+func (j *Judge) clears(r rule, a Ask) time.Duration {
+	var ends []time.Duration
+	for other := range j.under(r) {
+		if other.Limit != units.Unlimited {
+			ends = append(ends, max(time.Millisecond, other.left(j.now)))
+		}
+	}
+	slices.Sort(ends)
+	first := sort.Search(len(ends), func(i int) bool { return j.admits(j.tallyLater(r, ends[i]).copy(), r, a) })
+	return append(ends, Horizon)[first]
+}
+
+// Drains returns how many minutes some work of jobs like one would take, as fast as the limits on running jobs let it go.
+func (j *Judge) Drains(a Ask, work api.Use) (minutes int64) {
+	for _, r := range j.rulesFor(a.Job, a.Partition) {
+		if r.kind.Measure == book.Held && r.kind.Scope > book.PerNode && r.Of != book.Nodes && a.amount(r.Of) > 0 {
+			minutes = max(minutes, work.Of(r.Of)/max(1, r.Value))
+		}
+	}
+	return minutes
+}
+
+// Crowded reports whether a job is over a limit only because later ones run, which have time limits.
+func (j *Judge) Crowded(a Ask) (crowded bool) {
 	for _, r := range j.rulesFor(a.Job, a.Partition) {
 		if j.check(r, a) == nil {
 			continue
 		}
 		if r.kind.Scope <= book.PerNode || r.kind.Measure == book.Spent {
-			return 0
+			return false
 		}
-		earlier, ends := j.splitAt(r, a.Job.Ref().ID)
-		first := sort.Search(len(ends), func(i int) bool { return j.admits(j.tallyLater(r, ends[i]).copy(), r, a) })
-		if first == len(ends) || !j.admits(earlier, r, a) {
-			return 0
+		earlier := j.newTally(r)
+		for other := range j.under(r) {
+			if other.Job.Ref().ID <= a.Job.Ref().ID || other.Limit == units.Unlimited {
+				j.count(earlier, r, other, 0)
+			}
 		}
-		at = max(at, j.now.Add(ends[first]))
+		if crowded = j.admits(earlier, r, a); !crowded {
+			return false
+		}
 	}
-	return at
+	return crowded
 }
 
-// splitAt tallies a rule's jobs up to an id, and lists in order how long the later ones have left.
-func (j *Judge) splitAt(r rule, id api.JobID) (earlier *tally, ends []time.Duration) {
-	earlier = j.newTally(r)
-	for _, a := range j.tallies.byUser[r.holder.User] {
-		switch {
-		case !j.covers(r.holder, PayerOf(a.Job), a.Partition):
-		case a.Job.Ref().ID <= id:
-			j.count(earlier, r, a, 0)
-		case a.Limit != units.Unlimited:
-			ends = append(ends, max(time.Millisecond, a.left(j.now)))
+// under yields the jobs that count against a rule which has been tallied.
+func (j *Judge) under(r rule) iter.Seq[Ask] {
+	return func(yield func(Ask) bool) {
+		for _, a := range j.tallies.byUser[r.holder.User] {
+			if j.covers(r.holder, PayerOf(a.Job), a.Partition) && !yield(a) {
+				return
+			}
 		}
 	}
-	slices.Sort(ends)
-	return earlier, ends
 }

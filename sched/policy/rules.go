@@ -28,6 +28,9 @@ type rulesKey struct{ user, account, qos, partition string }
 // Of those on one job or user, the first that is set stands: the partition's QOS,
 // the job's, the member's, and then the accounts' from the nearest. Those on a group all stand.
 func (j *Judge) rulesFor(job *api.Job, partition string) []rule {
+	if j.lawless {
+		return nil
+	}
 	key := rulesKey{job.User.Name, job.Spec.Account, job.Spec.QOS, partition}
 	rules, known := j.rules[key]
 	if known {

@@ -98,7 +98,7 @@ func (j *Judge) count(t *tally, r rule, a Ask, hence time.Duration) {
 	switch {
 	case hence > 0 && !a.outlives(j.now, hence):
 	case r.kind.Timed():
-		t.taken = plus(t.taken, j.cost(r, a, max(0, a.left(j.now)-hence)))
+		t.taken = plus(t.taken, j.cost(r, a, min(a.Limit, max(0, a.left(j.now)-hence))))
 		if r.kind.Measure == book.Spent {
 			t.spent = plus(t.spent, j.cost(r, a, ran(a.Job, j.now)))
 		}

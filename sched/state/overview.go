@@ -79,17 +79,18 @@ func (r *record) within(few int) bool {
 	return r.class == nil || len(r.class.Jobs) <= few || plan.Compare(&r.Job, r.class.Jobs[few]) < 0
 }
 
-// Expect gives the waiting jobs among those found their place in the timetable. The last pass has a time only for
-// the first job of a class, and one that leaves out those ahead of it; a job that is too far back keeps that.
+// Expect gives the waiting jobs among those found their expected starts.
 func (s *State) Expect(found []api.FoundJob, now api.Time, responding func(node string) bool) {
-	if !slices.ContainsFunc(found, func(f api.FoundJob) bool { return s.jobs[f.Job.ID] != nil && s.jobs[f.Job.ID].class != nil }) {
-		return
-	}
-	table := plan.Timetable(s.busySite(responding), s.queue(), now)
+	var records []*record
 	for i := range found {
-		if booking, ok := table[found[i].Job.ID]; ok {
-			found[i].Job.Forecast.Start, found[i].Job.Forecast.Where = booking.Start, booking.Where
+		if r := s.jobs[found[i].Job.ID]; r != nil {
+			records = append(records, r)
 		}
+	}
+	estimates := s.estimates(records, now, responding)
+	for i := range found {
+		f, e := &found[i].Job.Forecast, estimates[found[i].Job.ID]
+		f.Start, f.Where, found[i].Rough = e.Start, e.Where, e.Rough
 	}
 }
 

@@ -73,7 +73,7 @@ func TestEachWaitingJobIsExpectedWhenWhySaysSo(t *testing.T) {
 	starts := map[api.Time]bool{}
 	for _, found := range page.Jobs {
 		job := found.Job
-		why, err := s.Why(api.Ref{ID: job.ID}, root, epoch, always)
+		why, err := Why(s.lend, api.Ref{ID: job.ID}, root, epoch, always)
 		alone, _ := s.Lookup(job.ID, epoch, waits, always)
 		if start := job.Forecast.Start; err != nil || (start == 0) != (job.Hold != 0) || start != why.Start || start != alone.Job.Forecast.Start {
 			t.Errorf("job %d is expected at %d in the list, %d alone, and %d by why (%v)", job.ID, start, alone.Job.Forecast.Start, why.Start, err)

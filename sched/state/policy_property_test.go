@@ -9,6 +9,7 @@ import (
 
 	"sitebox/internal/api"
 	"sitebox/internal/book"
+	"sitebox/internal/ranges"
 	"sitebox/internal/settings"
 	"sitebox/internal/wire"
 	"sitebox/sched/plan"
@@ -208,9 +209,10 @@ func TestRandomSharing(t *testing.T) {
 // The job at the head of the queue starts no later than it was first booked for, whatever comes behind it, and whatever limit they share.
 func TestBackfillNeverDelaysTheHead(t *testing.T) {
 	shared := []book.Limits{nil, nil, {{Name: "GrpJobs", Value: 2}}, {{Name: "GrpTRES", Of: book.GPUs, Value: 3}},
-		{{Name: "MaxJobsPerUser", Value: 1}}, {{Name: "GrpTRES", Of: book.Licenses + "matlab", Value: 2}}}
+		{{Name: "MaxJobsPerUser", Value: 1}}, {{Name: "GrpTRES", Of: book.Licenses + "matlab", Value: 2}},
+		{{Name: "GrpTRES", Of: book.CPUs, Value: 8}}}
 	checked := 0
-	for seed := range 60 {
+	for _, seed := range append(slices.Collect(ranges.Set{{First: 0, Last: 99}}.All()), 521, 801, 895, 1214) { // the last few are rare cases
 		dice := rand.New(rand.NewPCG(uint64(seed), 1))
 		s := randomSite(t, dice)
 		s.set("priority.short", "0") // so that the oldest job is the head
@@ -225,8 +227,8 @@ func TestBackfillNeverDelaysTheHead(t *testing.T) {
 		}
 		for range 50 {
 			spec := randomSpec(dice)
-			if len(s.Book.QOS[0].Limits) > 0 { // how much of a limit a whole node takes is not known until it has one
-				spec.Need.Exclusive = false
+			if seed >= 60 && dice.IntN(3) == 0 { // which takes more of a limit than it asks for, by how much its nodes have
+				spec.Need.Exclusive = true
 			}
 			_, _ = s.sbatch(pick(dice, ada, bob, root), api.Submission{Spec: spec}) // those that are too large do not count
 			s.advance(time.Duration(dice.IntN(4))*time.Minute, note)

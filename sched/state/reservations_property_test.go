@@ -161,7 +161,7 @@ func TestNothingOfAServerIsGivenOutTwice(t *testing.T) {
 
 // checkExplanation wants a sentence for every waiting job, and changes nothing by asking. It counts those that got as far as the nodes.
 func checkExplanation(s *simulation, id api.JobID) int {
-	e, err := s.Why(api.Ref{ID: id}, root, s.now, s.reachable)
+	e, err := Why(s.lend, api.Ref{ID: id}, root, s.now, s.reachable)
 	if err != nil || e.Because == "" || e.Because == "Its reason is "+e.Job.Reason+"." || e.Tried && len(e.Obstacles) == 0 {
 		s.t.Fatalf("job %d, which waits for %s: %+v, %v", id, e.Job.Reason, e, err)
 	}

@@ -119,7 +119,7 @@ func (o options) reservation(name string, now api.Time) api.Reservation {
 
 func (s *story) why(id string) {
 	ref, _ := api.ParseRef(id)
-	e, err := s.Why(ref, root, s.now, s.reachable)
+	e, err := Why(s.lend, ref, root, s.now, s.reachable)
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -117,57 +117,76 @@ func (p *plant) queueMix(dice *rand.Rand, jobs int) {
 	}
 }
 
-// BenchmarkAThousandNodes runs 100,000 mixed jobs on 1,000 nodes with 8,000 GPUs, under the default policy.
-// Jobs run for a random part of their limits, and the ends of each tick are followed by passes until nothing more starts.
-// As 1,000 jobs leave the queue, as many join it, so every pass that is timed has about 100,000 waiting.
+// load keeps a plant's queue deep, and ends its jobs after a random part of their limits.
+type load struct {
+	*plant
+	dice *rand.Rand
+	// ends lists the running jobs by the second in which they end, and busy counts their GPUs.
+	ends          map[api.Time][]*record
+	busy, started int
+	// wall and cpu have the time of each pass, and gpuSeconds sums busy.
+	wall, cpu  []time.Duration
+	gpuSeconds int
+}
+
+// run lets time pass. Every so often the nodes report, and the leader makes passes until nothing more starts.
+func (l *load) run(length, every time.Duration) {
+	var ended []*record
+	for end := l.now.Add(length); l.now < end; l.now = l.now.Add(time.Second) {
+		for _, r := range l.ends[l.now] {
+			ended, l.busy = append(ended, r), l.busy-r.Forecast.GPUs
+		}
+		delete(l.ends, l.now)
+		if l.now.Sub(epoch)%every == 0 && (len(ended) > 0 || l.busy == 0) {
+			for _, r := range ended {
+				l.finish(r)
+			}
+			for ended = nil; l.pass(); {
+			}
+		}
+		if l.gpuSeconds += l.busy; l.started >= 1000 {
+			l.queueMix(l.dice, 1000)
+			l.started -= 1000
+		}
+	}
+}
+
+// pass makes one and carries it out, and reports whether it started anything.
+func (l *load) pass() bool {
+	wall, cpu := time.Now(), threadTime()
+	starts := l.Plan(l.now, always).Starts
+	l.wall, l.cpu = append(l.wall, time.Since(wall)), append(l.cpu, threadTime()-cpu)
+	l.apply(Command{Start: starts})
+	for _, start := range starts {
+		r := l.jobs[start.Job.ID]
+		at := l.now.Add(time.Duration(1+l.dice.IntN(int(r.TimeLimit.Seconds()))) * time.Second)
+		l.ends[at], l.busy, l.started = append(l.ends[at], r), l.busy+r.Forecast.GPUs, l.started+1
+	}
+	return len(starts) > 0
+}
+
+// BenchmarkAThousandNodes has 1,000 nodes with 8,000 GPUs work on a mixed queue under the default policy.
+// New jobs keep the queue at 100,000. The first 30 hours go by in steps of two minutes, so that jobs have aged, some are
+// overdue, and fair share has a past. The passes that are timed are those of the next two hours, when each end brings one at once.
 func BenchmarkAThousandNodes(b *testing.B) {
-	const (
-		nodes, gpus = 1000, 8000
-		depth       = 100_000
-		length      = 30 * time.Hour
-		tick        = 30 * time.Second
-	)
+	const nodes, gpus, warmUp, timed = 1000, 8000, 30 * time.Hour, 2 * time.Hour
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	b.ReportAllocs()
 	for b.Loop() {
-		dice := rand.New(rand.NewPCG(1, 1))
-		p := newPlant(b, nodes, server(2, 32, 2, gpus/nodes))
-		p.queueMix(dice, depth)
-		kinds := len(p.classes)
-		var passes, work []time.Duration
-		var busy, busySum, ticks, started, joined int
-		ends := map[int][]*record{}
-		for ; p.now.Sub(epoch) < length; ticks, p.now = ticks+1, p.now.Add(tick) {
-			for _, r := range ends[ticks] {
-				busy -= r.Forecast.GPUs
-				p.finish(r)
-			}
-			delete(ends, ticks)
-			for again := true; again; {
-				began, worked := time.Now(), threadTime()
-				starts := p.Plan(p.now, always).Starts
-				passes, work, again = append(passes, time.Since(began)), append(work, threadTime()-worked), len(starts) > 0
-				p.apply(Command{Start: starts})
-				for _, start := range starts {
-					r := p.jobs[start.Job.ID]
-					at := ticks + 1 + int(float64(r.TimeLimit/tick)*dice.Float64())
-					ends[at], busy, started = append(ends[at], r), busy+r.Forecast.GPUs, started+1
-				}
-			}
-			if busySum += busy; started-joined >= 1000 {
-				p.queueMix(dice, 1000)
-				joined += 1000
+		l := &load{plant: newPlant(b, nodes, server(2, 32, 2, gpus/nodes)), dice: rand.New(rand.NewPCG(1, 1)), ends: map[api.Time][]*record{}}
+		l.queueMix(l.dice, 100_000)
+		l.run(warmUp, 2*time.Minute)
+		b.ReportMetric(100*float64(l.gpuSeconds)/gpus/warmUp.Seconds(), "%busy-in-warm-up")
+		l.wall, l.cpu, l.gpuSeconds = nil, nil, 0
+		l.run(timed, time.Second)
+		b.ReportMetric(100*float64(l.gpuSeconds)/gpus/timed.Seconds(), "%busy")
+		for unit, passes := range map[string][]time.Duration{"-ms": l.wall, "-cpu-ms": l.cpu} {
+			slices.Sort(passes)
+			for name, percent := range map[string]int{"p50": 50, "p99": 99, "max": 100} {
+				b.ReportMetric(passes[(len(passes)-1)*percent/100].Seconds()*1000, name+unit)
 			}
 		}
-		slices.Sort(passes)
-		slices.Sort(work)
-		for name, at := range map[string]int{"p50": len(passes) / 2, "p99": len(passes) * 99 / 100, "max": len(passes) - 1} {
-			b.ReportMetric(passes[at].Seconds()*1000, name+"-ms")
-			b.ReportMetric(work[at].Seconds()*1000, name+"-cpu-ms")
-		}
-		b.ReportMetric(100*float64(busySum)/float64(ticks*gpus), "%GPUs-busy")
-		b.Logf("%d passes over %s, from a queue of %d kinds of job", len(passes), p.now.Sub(epoch), kinds)
+		b.Logf("%d passes were timed; %d jobs have started, %d run, and %d kinds wait", len(l.wall), int(l.NextJob)-100_001+l.started, len(l.running), len(l.classes))
 	}
 }
 

@@ -170,6 +170,9 @@ func (s *simulation) advance(d time.Duration, settled func()) {
 	}
 }
 
+// lend is a Reader.
+func (s *State) lend(look func(*State)) { look(s) }
+
 func (s *simulation) queueNow() []api.Job {
 	jobs, _ := s.Jobs(&api.JobQuery{}, root, s.now, s.waits)
 	return jobs

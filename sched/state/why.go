@@ -9,38 +9,76 @@ import (
 	"sitebox/sched/plan"
 )
 
+// Reader calls a function with the state, which does not change meanwhile.
+type Reader func(look func(*State))
+
+// inquiry is about one waiting job. It reads the state afresh for each pass that it makes, so as never to hold up the scheduler for longer.
+type inquiry struct {
+	read       Reader
+	id         api.JobID
+	now        api.Time
+	responding func(node string) bool
+}
+
+// step looks at the job, if it still waits for the planner.
+func (q *inquiry) step(look func(*State, *record)) {
+	q.read(func(s *State) {
+		if r := s.jobs[q.id]; r != nil && r.class != nil {
+			look(s, r)
+		}
+	})
+}
+
 // Why explains the first of the waiting jobs that ref names, from passes of the planner that change nothing.
-func (s *State) Why(ref api.Ref, caller api.User, now api.Time, responding func(node string) bool) (api.Explanation, error) {
-	records := s.named(ref)
-	if records = slices.DeleteFunc(slices.Clone(records), func(r *record) bool { return r.State != api.Pending }); len(records) == 0 {
-		return api.Explanation{}, wire.Errorf(wire.Finished, "Job is no longer pending execution")
+func Why(read Reader, ref api.Ref, caller api.User, now api.Time, responding func(node string) bool) (e api.Explanation, err error) {
+	if read(func(s *State) { e, err = s.explain(ref, caller, now, responding) }); err != nil {
+		return e, err
+	}
+	found := []api.FoundJob{{Job: e.Job}}
+	read(func(s *State) { s.Expect(found, now, responding) })
+	if f := found[0].Job.Forecast; f.Start != 0 || e.Job.Reason == plan.Reservation {
+		e.Start, e.Where, e.Rough = cmp.Or(f.Start, e.Job.Forecast.Start), f.Where, found[0].Rough
+	}
+	if !e.Tried {
+		return e, nil
+	}
+	q := &inquiry{read, e.Job.ID, now, responding}
+	q.step(func(s *State, r *record) {
+		e.Obstacles = s.obstacles(plan.Obstacles(s.busySite(responding), s.queue(), r.class, now))
+	})
+	if !e.Limited { // under a limit, room on the nodes does not bring its turn
+		q.step(func(s *State, r *record) {
+			prospect := plan.Foresee(s.busySite(responding), s.queue(), plan.Waiting{Job: &r.Job, Class: r.class}, now)
+			for _, ahead := range prospect.Ahead {
+				e.Ahead = append(e.Ahead, shown(ahead, api.User{}, false))
+			}
+			e.AheadCount = prospect.Count
+		})
+	}
+	var job *api.Job
+	if q.step(func(_ *State, r *record) { job = new(r.Job) }); job != nil {
+		e.Instead = (&shrinker{q, job}).alternatives()
+	}
+	return e, nil
+}
+
+// explain gives the reason, and sets Tried if nodes and smaller requests come into it.
+func (s *State) explain(ref api.Ref, caller api.User, now api.Time, responding func(node string) bool) (e api.Explanation, err error) {
+	records := slices.DeleteFunc(slices.Clone(s.named(ref)), func(r *record) bool { return r.State != api.Pending })
+	if len(records) == 0 {
+		return e, wire.Errorf(wire.Finished, "Job is no longer pending execution")
 	}
 	r := slices.MinFunc(records, func(a, b *record) int { return plan.Compare(&a.Job, &b.Job) })
-	site, queue := s.busySite(responding), s.queue()
-	result := s.Plan(now, responding)
-	reasons := result.Waits.Reasons(now)
+	waits := s.Plan(now, responding).Waits
+	reasons := waits.Reasons(now)
 	job := r.view(now, reasons)
-	e := api.Explanation{Now: now, Job: shown(job, caller, false), Because: s.because(&job, now, reasons)}
-	e.Start, e.Where = job.Forecast.Start, job.Forecast.Where
-	if r.class == nil || slices.Contains([]string{"", plan.BeginTime, plan.ArrayTaskLimit, plan.Reservation, plan.ReservationDeleted,
-		plan.ReservationAccess, plan.PartitionDown, plan.PartitionInactive}, job.Reason) {
-		return e, nil // no node and no smaller request comes into it
+	e = api.Explanation{Now: now, Job: shown(job, caller, false), Because: s.because(&job, now, reasons)}
+	e.Tried = r.class != nil && !slices.Contains([]string{"", plan.BeginTime, plan.ArrayTaskLimit, plan.Reservation, plan.ReservationDeleted,
+		plan.ReservationAccess, plan.PartitionDown, plan.PartitionInactive}, job.Reason)
+	if e.Tried {
+		e.Because = cmp.Or(sentence(s.shutOut(&r.Job, now)), e.Because)
 	}
-	if shut := s.shutOut(&r.Job, now); shut != "" {
-		e.Because = sentence(shut)
-	}
-	e.Obstacles = s.obstacles(plan.Obstacles(site, queue, r.class, now))
-	if reasons(r.class).Detail == "" { // under a limit, room on the nodes does not bring its turn
-		prospect := plan.Foresee(site, queue, r.class, &r.Job, now)
-		for _, ahead := range prospect.Ahead {
-			e.Ahead = append(e.Ahead, shown(ahead, api.User{}, false))
-		}
-		e.AheadCount = prospect.Count
-		if e.Where == nil || prospect.Count > 0 && prospect.Where != nil { // a booking leaves out the jobs ahead that have none
-			e.Start, e.Where = prospect.Start, prospect.Where
-		}
-	}
-	e.Tried, e.Instead = true, (&shrinker{s, site, queue, r, now}).alternatives()
+	e.Limited = reasons(r.class).Detail != ""
 	return e, nil
 }
 

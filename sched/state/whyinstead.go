@@ -19,11 +19,8 @@ const maxAlternatives = 3
 // shrinker looks for smaller requests with which a job would start. Each is tried
 // by a whole pass with the job changed in its place, so no rule can be overlooked.
 type shrinker struct {
-	*State
-	site  *plan.Site
-	queue plan.Queue
-	r     *record
-	now   api.Time
+	*inquiry
+	job *api.Job
 }
 
 // knob is one thing of which a job could ask for less: from least up to, but not including, asked.
@@ -36,7 +33,7 @@ type knob struct {
 
 // alternatives turns one knob at a time or, if none is enough, all of them.
 func (s *shrinker) alternatives() (found []api.Alternative) {
-	knobs := slices.DeleteFunc(knobsOf(&s.r.Job), func(k knob) bool { return k.asked <= k.least })
+	knobs := slices.DeleteFunc(knobsOf(s.job), func(k knob) bool { return k.asked <= k.least })
 	for i := range knobs {
 		if a, ok := s.turn(knobs[i : i+1]); ok {
 			if found = append(found, a); len(found) == maxAlternatives {
@@ -59,13 +56,15 @@ func (s *shrinker) turn(knobs []knob) (a api.Alternative, ok bool) {
 		values[i] = k.least
 	}
 	try := func() (*api.Spec, []string) {
-		spec := *s.r.Spec
+		spec := *s.job.Spec
 		for i, k := range knobs {
 			if values[i] < k.asked {
 				k.set(&spec, values[i])
 			}
 		}
-		return &spec, s.startsOn(&spec)
+		var where []string
+		s.step(func(state *State, r *record) { where = state.startsOn(r, &spec, s.now, s.responding) })
+		return &spec, where
 	}
 	spec, where := try()
 	if where == nil {
@@ -99,26 +98,26 @@ func (s *shrinker) turn(knobs []knob) (a api.Alternative, ok bool) {
 }
 
 // startsOn returns the nodes on which the job, or the next task of an array, would start now with another spec.
-func (s *shrinker) startsOn(spec *api.Spec) []string {
-	job, rest := s.r.Job, s.r.Job
+func (s *State) startsOn(r *record, spec *api.Spec, now api.Time, responding func(node string) bool) []string {
+	job, rest := r.Job, r.Job
 	job.Spec, job.Array.Tasks = spec, job.Array.Tasks.Lowest(1)
 	rest.Array.Tasks = rest.Array.Tasks.Minus(job.Array.Tasks)
 	demand, err := plan.NewDemand(spec.Need, job.User)
-	if err != nil || s.vet(&job, spec, s.now) != nil {
+	if err != nil || s.vet(&job, spec, now) != nil {
 		return nil
 	}
-	queue := s.queue
-	queue.Without, queue.With = s.r.class, []*plan.Class{{Demand: demand, Jobs: []*api.Job{&job}}}
-	others := slices.Clone(s.r.class.Jobs)
-	if i := slices.Index(others, &s.r.Job); len(rest.Array.Tasks) > 0 {
+	queue := s.queue()
+	queue.Without, queue.With = r.class, []*plan.Class{{Demand: demand, Jobs: []*api.Job{&job}}}
+	others := slices.Clone(r.class.Jobs)
+	if i := slices.Index(others, &r.Job); len(rest.Array.Tasks) > 0 {
 		others[i] = &rest
 	} else {
 		others = slices.Delete(others, i, i+1)
 	}
 	if len(others) > 0 {
-		queue.With = append(queue.With, &plan.Class{Demand: s.r.class.Demand, Jobs: others})
+		queue.With = append(queue.With, &plan.Class{Demand: r.class.Demand, Jobs: others})
 	}
-	for _, start := range plan.Plan(s.site, queue, s.now).Starts {
+	for _, start := range plan.Plan(s.busySite(responding), queue, now).Starts {
 		if start.Job.ID == job.ID && slices.Equal(start.Job.Tasks, job.Array.Tasks) {
 			job.Shares = start.Shares
 			return job.Nodes()

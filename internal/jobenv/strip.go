@@ -35,7 +35,7 @@ func describesStep(name string) bool {
 		"PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_JOBID", "PMIX_NAMESPACE", "PMIX_RANK":
 		return true
 	}
-	return hasPrefix(name, "SLURM_STEP_", "SLURM_PTY_", "SLURM_TOPOLOGY_", "PMIX_SERVER_")
+	return hasPrefix(name, "SLURM_STEP_", "SLURM_PTY_", "SLURM_TOPOLOGY_", "SLURM_CPU_BIND_", "PMIX_SERVER_")
 }
 
 // belongsToJob lists what is a job's own inside one, and the user's outside.

@@ -15,6 +15,7 @@ type bindings struct {
 	cpuBind    binding.CPUs
 	gpuBind    binding.GPUs
 	cpus, gpus []ranges.Set
+	told       []string // variables, for every task
 	// failure keeps the tasks from starting.
 	failure error
 }
@@ -36,6 +37,7 @@ func (h *host) bind(spec *api.Tasks) (b bindings) {
 		TasksPerSocket: spec.TasksPerSocket, TasksPerCore: spec.TasksPerCore, OverSockets: spec.OverSockets,
 	})
 	if b.failure == nil {
+		b.told = b.cpuBind.Variables(h.Hardware, b.cpus)
 		b.gpus, b.failure = b.gpuBind.Assign(h.Hardware.GPUs, part.GPUs, h.Layout.GPUsPerTask, b.cpus)
 	}
 	return b
@@ -51,7 +53,7 @@ func (b bindings) apply(t *task, local int) error {
 	if len(h.Hardware.KernelCPUs) > 0 {
 		t.plan.CPUs = cpus
 	}
-	v := h.GPUs.Variables(gpus)
+	v := append(h.GPUs.Variables(gpus), b.told...)
 	v.AddIf(len(gpus) > 0, h.part().GPUs.Len(), "SLURM_GPUS_ON_NODE")
 	v.AddIf(len(gpus) > 0, jobenv.List(gpus), "SLURM_STEP_GPUS")
 	t.plan.Env = jobenv.Set(h.Local.WithoutGPUs(t.plan.Env), v...)

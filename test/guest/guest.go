@@ -44,7 +44,7 @@ const (
 type Guest struct {
 	site.Shell
 	dir     string
-	options []string // qemu's, for what it boots from
+	options []string // qemu's, for what it boots from and its hardware
 	machine *exec.Cmd
 	off     chan struct{}
 }
@@ -59,15 +59,16 @@ func Debian(t testing.TB) *Guest {
 	return g
 }
 
-// Quick boots a guest with cgroup v2 that has only busybox, bash and setpriv, in memory.
-func Quick(t testing.TB) *Guest {
+// Quick boots a guest with cgroup v2 that has only busybox, bash and setpriv, in memory. Its disk, /dev/nvme0n1, is empty.
+// Hardware is more options for qemu.
+func Quick(t testing.TB, hardware ...string) *Guest {
 	t.Helper()
 	site.Need(t, "busybox", "cpio", "setpriv")
 	g := newGuest(t)
 	g.check(os.WriteFile(g.path("init"), initScript, 0o755))
-	g.host("bash", "-ec", `cd "$0"; truncate -s 1M disk; mkdir -p root/bin; chmod 755 root root/bin; mv init root; cp "$(type -P busybox)" root/bin
+	g.host("bash", "-ec", `cd "$0"; truncate -s 512M disk; mkdir -p root/bin; chmod 755 root root/bin; mv init root; cp "$(type -P busybox)" root/bin
 		cd root; find . | cpio --quiet -o -H newc -R 0:0 >../initrd`, g.dir)
-	g.options = []string{"-append", kernelOptions, "-initrd", g.path("initrd")}
+	g.options = append([]string{"-append", kernelOptions, "-initrd", g.path("initrd")}, hardware...)
 	g.Boot()
 	bash, _ := exec.LookPath("bash")
 	setpriv, _ := exec.LookPath("setpriv")

@@ -53,9 +53,11 @@ type Job struct {
 
 	Submitted time.Time `json:"submitted"`
 	Expected  time.Time `json:"expected_start,omitzero"`
-	Started   time.Time `json:"started,omitzero"`
-	Ended     time.Time `json:"ended,omitzero"`
-	Elapsed   int64     `json:"elapsed_seconds"`
+	// Rough means that Expected is no more than a rough figure.
+	Rough   bool      `json:"expected_roughly,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
+	Elapsed int64     `json:"elapsed_seconds"`
 	// Limit is zero if there is none.
 	Limit int64 `json:"limit_seconds,omitempty"`
 	// Exit is as a shell shows it.
@@ -93,7 +95,18 @@ func (job Job) Size() string {
 
 // OpenEnded reports whether the job is expected only when something ends that has no time limit, which the planner gives a year.
 func (job Job) OpenEnded(now time.Time) bool {
-	return job.Nodes != "" && job.Expected.Sub(now) > 300*24*time.Hour
+	return (job.Nodes != "" || job.Rough) && job.Expected.Sub(now) > 300*24*time.Hour
+}
+
+// Unexpected says in a few words why a waiting job has no expected start.
+func (job Job) Unexpected() string {
+	switch {
+	case strings.Contains(strings.ToLower(job.Reason), "held"):
+		return "once released"
+	case job.Reason == "DependencyNeverSatisfied":
+		return "never"
+	}
+	return "not in sight"
 }
 
 // QueueOf converts the scheduler's answer, and adds what the nodes have measured.
@@ -123,7 +136,7 @@ func JobOf(found *api.FoundJob, now api.Time, o *api.Overview) Job {
 	if len(j.Shares) == 0 {
 		f, need := j.Forecast, j.Spec.Need
 		job.Nodes, job.CPUs, job.Memory, job.GPUs, job.GPUType = hostlist.Fold(f.Where), f.CPUs, f.Memory, f.GPUs, need.GPUType
-		if job.Expected = instant(f.Start); need.GPUs+need.GPUsPerNode+need.GPUsPerTask == 0 {
+		if job.Expected, job.Rough = instant(f.Start), found.Rough; need.GPUs+need.GPUsPerNode+need.GPUsPerTask == 0 {
 			job.Share = need.GPUMemory
 		}
 		return job

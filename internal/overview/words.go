@@ -88,6 +88,17 @@ func Span(seconds int64) string {
 	return fmt.Sprintf("%ds", max(0, seconds))
 }
 
+// Roughly words a moment to come, so as to claim no more than is known: "in about 3d".
+func Roughly(moment, now time.Time) string {
+	wait, unit := max(time.Minute, moment.Sub(now)), time.Minute
+	if wait >= 48*time.Hour {
+		unit = 24 * time.Hour
+	} else if wait >= 90*time.Minute {
+		unit = time.Hour
+	}
+	return "in about " + Span(int64(wait.Round(unit).Seconds()))
+}
+
 // Relative words a moment as seen from now: "in 2h 5m", "12m ago".
 func Relative(moment, now time.Time) string {
 	switch seconds := int64(moment.Sub(now).Seconds()); {

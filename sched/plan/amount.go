@@ -94,16 +94,20 @@ func (n *Node) gpuRoom(index int) api.MiB {
 
 // gpus lists the GPUs of a mask, and their type if they have but one.
 func (n *Node) gpus(mask uint64) (set ranges.Set, kind string) {
-	var indices []int
 	for i := range eachBit(mask) {
-		if this := n.Hardware.GPUs[i].Type; indices == nil {
+		last := len(set) - 1
+		if this := n.Hardware.GPUs[i].Type; last < 0 {
 			kind = this
 		} else if this != kind {
 			kind = ""
 		}
-		indices = append(indices, i)
+		if last >= 0 && set[last].Last == i-1 {
+			set[last].Last = i
+		} else {
+			set = append(set, ranges.Range{First: i, Last: i})
+		}
 	}
-	return ranges.Of(indices...), kind
+	return set, kind
 }
 
 func span(first, count int) ranges.Set {

@@ -22,8 +22,9 @@ func (p *pass) block(t *turn, options []option, wait *Wait) {
 	}
 }
 
+// mayBook reports whether one more job may book. Behind a deep queue of which nothing more can start, bookings serve only to give times.
 func (p *pass) mayBook() bool {
-	return p.booked < fullBookings || p.booked < bookings && (!p.calendar.full() || p.queue.Classes <= fewClasses)
+	return p.booked < idleBookings || p.booked < bookings && (p.queue.Classes <= fewClasses || !p.calendar.full() && !p.stuck)
 }
 
 // contest marks a job's nodes as waited for, and reports whether it is the first to wait for all of them.
@@ -83,6 +84,9 @@ func (p *pass) book(t *turn, options []option, from api.Time, wait *Wait) (ask p
 	if best != nil {
 		p.calendar.book(t.class.Demand, best, wait.Start, End(wait.Start, ask.Limit))
 		wait.Where = (&api.Job{Shares: ask.Shares}).Nodes()
+	}
+	if p.booked == idleBookings && p.queue.Classes > fewClasses && !p.calendar.full() {
+		p.stuck = p.queue.With == nil && !p.queue.awaiting && !p.anyMayStart()
 	}
 	return ask
 }

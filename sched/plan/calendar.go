@@ -2,14 +2,10 @@ package plan
 
 import (
 	"slices"
-	"sort"
 	"time"
 
 	"sitebox/internal/api"
 )
-
-// stretches is how many gaps between reservations are searched for a job's start.
-const stretches = 24
 
 // calendar knows what is held, now and in the future, as a pass hands things out.
 type calendar struct {
@@ -24,8 +20,8 @@ type calendar struct {
 	sorted int
 	// idleCPUs counts those free now on the nodes that are up.
 	idleCPUs int
-	// likely has the nodes that the last search looked at. The next uses it again, and so allocates nothing for each node.
-	likely []int
+	// likely and roomy are used again by each search, which so allocates nothing for each node.
+	likely, roomy []int
 	// ready remembers the answers of readyTimes.
 	ready map[minimum][]api.Time
 	spare *spare
@@ -33,6 +29,7 @@ type calendar struct {
 
 func newCalendar(site *Site, now api.Time) *calendar {
 	c := &calendar{site: site, now: now, licenses: map[string]*diary{}, spare: newSpare()}
+	c.likely, c.roomy = c.spare.numbers.take(len(site.Nodes)), c.spare.numbers.take(len(site.Nodes))
 	c.nodes = c.spare.diaries.take(len(site.Nodes))
 	soon := now.Add(time.Second)
 	for i := range site.Nodes {
@@ -154,57 +151,10 @@ func (c *calendar) narrow(l *lens, nodes []int, from, until api.Time) ([]int, ap
 	return nodes, until
 }
 
-// earliest finds a time, no sooner than one given, at which a job fits.
-//
-// Room only grows until something is booked, so a search by halves finds the very earliest
-// for the head of the queue; for the jobs behind, it may miss a gap between bookings,
-// which a later pass finds. Room also shrinks where the job would begin to run into a
-// reservation, so each stretch between two such points is searched by itself.
-func (c *calendar) earliest(d *Demand, nodes []int, soonest api.Time, limit time.Duration) (at api.Time, seats []seat) {
-	c.sortEnds()
-	l := c.lens(d)
-	l.hasty = true
-	ready, firstReady := c.readyTimes(d.least), never
-	for _, node := range nodes {
-		firstReady = min(firstReady, ready[node])
-	}
-	soonest = max(soonest, firstReady)
-	first := func(times []api.Time) api.Time {
-		skipped, _ := slices.BinarySearch(times, soonest)
-		times = times[skipped:]
-		among := nodes
-		fits := func(i int) bool {
-			return c.hasRoom(l, among, times[i], End(times[i], limit))
-		}
-		for low, high := 0, 0; low < len(times); low, high = high+1, min(4*high+4, len(times)-1) { // it is mostly soon
-			if fits(high) {
-				among = append(c.spare.numbers.take(len(c.likely))[:0], c.likely...)
-				return times[low+sort.Search(high-low, func(i int) bool { return fits(low + i) })]
-			}
-		}
-		return 0
-	}
-	if len(c.reservations) == 0 {
-		at = first(c.ends)
-	} else {
-		l.noReservations = true
-		from := first(c.chances(c.now, never, l.own))
-		l.noReservations = false
-		for n := 0; n < stretches && at == 0 && from != 0 && from != never; n++ {
-			squeeze := c.squeeze(from, limit)
-			at, from = first(c.chances(from, squeeze, l.own)), squeeze
-		}
-	}
-	if at == 0 {
-		return 0, nil
-	}
-	return at, c.search(l, nodes, at, End(at, limit))
-}
-
 // take starts a job now, on the cores and GPUs that suit it best.
 func (c *calendar) take(d *Demand, seats []seat, until api.Time) []api.Share {
 	shares := make([]api.Share, len(seats))
-	e := entry{until: until, need: &d.need}
+	e := entry{until: until, need: d.need}
 	for i, s := range seats {
 		shares[i] = c.nodes[s.node].pick(c.lens(d), s, c.now)
 		c.enter(&c.nodes[s.node], e.of(&shares[i]))
@@ -216,13 +166,13 @@ func (c *calendar) take(d *Demand, seats []seat, until api.Time) []api.Share {
 
 // shares says how much take would give out, with the GPUs but not the very cores.
 func (c *calendar) shares(d *Demand, seats []seat) []api.Share {
-	shares := make([]api.Share, len(seats))
+	seats = slices.Clone(seats)
 	for i, s := range seats {
-		page := &c.nodes[s.node]
-		shares[i] = page.pick(c.lens(d), s, c.now)
-		shares[i].CPUs = span(0, s.cpus)
+		if page := &c.nodes[s.node]; d.slice == 0 && s.choice != s.gpus {
+			seats[i].gpus = page.node.pickGPUs(s, page.freeCores(c.lens(d), c.now))
+		}
 	}
-	return shares
+	return c.site.sketch(d, seats)
 }
 
 // book keeps room for a job that starts later.
@@ -231,7 +181,7 @@ func (c *calendar) book(d *Demand, seats []seat, from, until api.Time) {
 		_, end := own.window(c.now)
 		until = min(until, end)
 	}
-	e := entry{from: from, until: until, need: &d.need, slice: d.slice}
+	e := entry{from: from, until: until, need: d.need, slice: d.slice}
 	for _, s := range seats {
 		page := &c.nodes[s.node]
 		e.amount = s.amount

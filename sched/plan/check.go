@@ -15,6 +15,7 @@ func Check(site *Site, partitions []string, d *Demand) (api.Forecast, error) {
 		return api.Forecast{}, err
 	}
 	least := *d
+	least.need = new(*d.need)
 	least.greedy, least.need.Exclusive = false, false
 	var closest []int
 	for _, name := range partitions {

@@ -16,7 +16,8 @@ const maxCount = 1 << 20
 type Demand struct {
 	Licenses map[string]int
 
-	need               api.Need
+	// need may be a job's own, and is never written to.
+	need               *api.Need
 	minNodes, maxNodes int
 	// greedy asks for as many nodes as can be had, and not as few as will do.
 	greedy bool
@@ -33,7 +34,9 @@ type Demand struct {
 }
 
 // NewDemand parses what a job of that user needs.
-func NewDemand(need api.Need, user api.User) (*Demand, error) {
+func NewDemand(need api.Need, user api.User) (*Demand, error) { return demandOf(&need, user) }
+
+func demandOf(need *api.Need, user api.User) (*Demand, error) {
 	for _, n := range []int{need.MinNodes, need.MaxNodes, need.Tasks, need.TasksPerNode, need.CPUsPerTask,
 		need.CPUsPerGPU, need.MinCPUs, need.GPUs, need.GPUsPerNode, need.GPUsPerTask,
 		need.TasksPerSocket, need.TasksPerCore, need.ThreadsPerCore, need.Sockets, need.CoresPerSocket} {
@@ -100,7 +103,10 @@ func (d *Demand) prepare() {
 
 // countNodes works out the range of node counts that the request allows, given the least that its constraint asks for.
 func (d *Demand) countNodes(least int) error {
-	n := &d.need
+	if d.need.GPUs > 0 && d.need.GPUsPerTask+d.need.GPUsPerNode > 0 {
+		d.need = new(*d.need)
+	}
+	n := d.need
 	if n.Tasks == 0 && n.GPUs > 0 && n.GPUsPerTask > 0 {
 		n.Tasks = divideUp(n.GPUs, n.GPUsPerTask)
 	}

@@ -21,6 +21,12 @@ type Class struct {
 	size  size
 }
 
+// NewClass returns an empty class for jobs like one.
+func NewClass(job *api.Job) (*Class, error) {
+	demand, err := demandOf(&job.Spec.Need, job.User)
+	return &Class{Demand: demand}, err
+}
+
 // Compare orders the jobs of one class by their turn. Time does not change it.
 func Compare(a, b *api.Job) int { return cmp.Or(cmp.Compare(b.Priority, a.Priority), compareIDs(a, b)) }
 
@@ -140,4 +146,6 @@ type Queue struct {
 	// With and Without add classes and leave one out, to see what would follow.
 	With    []*Class
 	Without *Class
+	// awaiting means that the pass is to show what room one more job would find.
+	awaiting bool
 }

@@ -56,7 +56,7 @@ func (d *Demand) fit(site *Site, nodes []int, free func(node int) room) []seat {
 		}
 	}
 	var required []offer
-	others := make([]offer, 0, min(len(nodes), 4*d.minNodes))
+	others := make([]offer, 0, min(len(nodes), 2*d.minNodes))
 	for _, node := range nodes {
 		if o := (offer{node: node, free: free(node)}); !d.offer(&site.Nodes[node], &o) {
 			continue

@@ -41,7 +41,7 @@ type particulars struct {
 
 // groundsOf returns a ground for each alternative of a job's constraint.
 func (p *pass) groundsOf(job *api.Job, d *Demand, part *Partition) []*ground {
-	n, key, bars := &d.need, groundKey{part: part}, p.site.barsOf(job)
+	n, key, bars := d.need, groundKey{part: part}, p.site.barsOf(job)
 	own := particulars{n.Constraint, n.Exclude, n.Nodes, n.Reservation, n.GPUType, n.Resources, "",
 		n.Sockets, n.CoresPerSocket, n.ThreadsPerCore, n.GPUMemory, d.slice, n.Exclusive, false, d.only != nil}
 	if job.User.Local {
@@ -58,7 +58,7 @@ func (p *pass) groundsOf(job *api.Job, d *Demand, part *Partition) []*ground {
 		key.bars = reflect.ValueOf(bars).Pointer()
 	}
 	if p.grounds[key] == nil {
-		kind := &Demand{need: api.Need{GPUType: n.GPUType, GPUMemory: n.GPUMemory, Reservation: n.Reservation, Exclusive: n.Exclusive}}
+		kind := &Demand{need: &api.Need{GPUType: n.GPUType, GPUMemory: n.GPUMemory, Reservation: n.Reservation, Exclusive: n.Exclusive}}
 		kind.slice, kind.resources, kind.particular = d.slice, d.resources, d.particular
 		for _, nodes := range d.candidates(p.site, part) {
 			if own.tied {

@@ -70,6 +70,7 @@ func (p *pass) byType(o option, ask policy.Ask) []option {
 	for _, ask.GPUType = range types {
 		typed := o
 		typed.demand = new(*o.demand)
+		typed.demand.need = new(*o.demand.need)
 		typed.demand.need.GPUType = ask.GPUType
 		if _, refusal := p.judge.Allow(ask); refusal != nil {
 			ruledOut = true

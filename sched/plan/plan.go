@@ -21,8 +21,8 @@ const (
 	// bookings is how many blocked jobs have resources kept for them in one pass. One that is overdue,
 	// or first for its nodes, always has: a crowd that waits for other nodes must not cost it its place.
 	bookings = 32
-	// fullBookings stands for that behind a deep queue once no CPU is idle, when they only serve to give times.
-	fullBookings = 4
+	// idleBookings is how many have, where they can keep no other job out: see mayBook.
+	idleBookings = 4
 	// maxStarts bounds one pass. Its starts are an event, which brings on the next.
 	maxStarts = 1024
 )
@@ -63,6 +63,7 @@ func run(site *Site, queue Queue, now api.Time, before *Class) *pass {
 	if before != nil { // so that it has a turn, whatever its chances
 		p.queue.With, p.queue.Without = []*Class{before}, before
 	}
+	p.Waits.Tried = make(map[*Class]Wait, min(queue.Classes, p.calendar.spare.tried))
 	line := p.newLine(true)
 	for t := line.first(); t != nil && t.class != before && len(p.Starts) < maxStarts; t = line.first() {
 		if p.try(t) {
@@ -72,13 +73,13 @@ func run(site *Site, queue Queue, now api.Time, before *Class) *pass {
 		}
 	}
 	p.noteOvertaken()
+	p.calendar.spare.tried = len(p.Waits.Tried)
 	return p
 }
 
 func newPass(site *Site, queue Queue, now api.Time) *pass {
 	return &pass{
-		Result: Result{Waits: Waits{Tried: map[*Class]Wait{}}},
-		site:   site, queue: queue, now: now, calendar: newCalendar(site, now), judge: policy.NewJudge(site.Policy, now),
+		site: site, queue: queue, now: now, calendar: newCalendar(site, now), judge: policy.NewJudge(site.Policy, now),
 		contested: make([]bool, len(site.Nodes)), noticed: map[*api.Job]*api.Preemption{}, grounds: map[groundKey][]*ground{},
 	}
 }
@@ -92,6 +93,8 @@ type pass struct {
 	judge    *policy.Judge
 	// booked and hunted count the jobs for which room has been booked, and looked for by preemption.
 	booked, hunted int
+	// stuck means that it is known that no more jobs can start.
+	stuck bool
 	// contested marks the nodes that an earlier job is waiting for.
 	contested []bool
 	// noticed holds the jobs that this pass preempts.

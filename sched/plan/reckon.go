@@ -23,6 +23,9 @@ type stream struct {
 	work    api.Use
 	classes []*Class
 	asked   []asked
+	// ask is that of one of the classes, and drains how many minutes the limits make all the work take.
+	ask    policy.Ask
+	drains int64
 	// booked is the last start that any of them has in the timetable.
 	booked api.Time
 }
@@ -49,9 +52,10 @@ func (p *pass) reckon(jobs []Waiting, table map[api.JobID]Estimate) {
 		for ; len(t.ranks) > 0; t.ranks = t.ranks[1:] {
 			if options, _ := p.sooner(t); options != nil {
 				key := streamKey{policy.PayerOf(t.jobs[0]), t.ranks[0], options[0].ground}
-				streams[key] = cmp.Or(streams[key], &stream{streamKey: key})
+				ask := policy.Ask{Job: t.jobs[0], Partition: options[0].partition, Limit: options[0].limit, Licenses: class.Demand.Licenses}
+				streams[key] = cmp.Or(streams[key], &stream{streamKey: key, ask: ask})
 				streams[key].own = max(streams[key].own, t.own)
-				return streams[key], policy.Ask{Job: t.jobs[0], Partition: options[0].partition, Limit: options[0].limit, Licenses: class.Demand.Licenses}
+				return streams[key], ask
 			}
 		}
 		return nil, policy.Ask{}
@@ -75,6 +79,9 @@ func (p *pass) reckon(jobs []Waiting, table map[api.JobID]Estimate) {
 		if s, ask := streamOf(job.Class); s != nil {
 			s.asked = append(s.asked, asked{Waiting: job, Ask: ask, own: job.Priority + p.pointsOf(job.Class)})
 		}
+	}
+	for _, s := range streams {
+		s.drains = p.judge.Drains(s.ask, s.work)
 	}
 	supplies := map[*ground]*supply{}
 	for _, s := range streams {
@@ -138,14 +145,18 @@ func (p *pass) time(s *stream, streams map[streamKey]*stream, nodes *supply, tab
 		a := &s.asked[i]
 		job := a.Waiting.Job
 		after := func(own api.Use) api.Time {
-			all := own
-			for _, other := range streams {
-				if other != s {
-					part := nodes.overlap(other.ground) * p.partAhead(other, s.rank, a.own, nodes.span(own)/nodes.span(other.work))
-					all = all.Plus(other.work.Map(func(n int64) int64 { return int64(float64(n) * part) }))
+			minutes := int64(100 * horizon / time.Minute)
+			for range 2 { // the first says how far the limits let the others get meanwhile
+				all := own
+				for _, other := range streams {
+					if other != s {
+						part := p.partAhead(other, s.rank, a.own, nodes.span(own)/nodes.span(other.work))
+						part = nodes.overlap(other.ground) * min(part, float64(minutes+1)/float64(other.drains+1))
+						all = all.Plus(other.work.Map(func(n int64) int64 { return int64(float64(n) * part) }))
+					}
 				}
+				minutes = min(minutes, max(nodes.minutes(all, &job.Forecast), p.judge.Drains(a.Ask, own)))
 			}
-			minutes := min(max(nodes.minutes(all, &job.Forecast), p.judge.Drains(a.Ask, own)), int64(100*horizon/time.Minute))
 			return max(soonest, job.Spec.Begin, p.now.Add(time.Duration(minutes)*time.Minute))
 		}
 		e := table[job.ID]

@@ -59,7 +59,7 @@ func (s *Site) names(nodes []int) []string {
 }
 
 func (d *Demand) explainNoNodes(partition string) error {
-	switch n := &d.need; {
+	switch n := d.need; {
 	case max(n.Sockets, n.CoresPerSocket, n.ThreadsPerCore) > 1:
 		return notAvailable("no node of partition %s that the job may use has at least %d:%d:%d sockets, cores and threads: `sinfo -o '%%N %%z'` lists them",
 			partition, max(1, n.Sockets), max(1, n.CoresPerSocket), max(1, n.ThreadsPerCore))

@@ -15,8 +15,9 @@ const shortestRoom = 2 * time.Minute
 // Rooms lists the largest jobs of one node that could start now, behind all that wait:
 // that with the most CPUs, and then that with the most GPUs of each type.
 func Rooms(site *Site, queue Queue, now api.Time) []api.Room {
+	queue.awaiting = true
 	c := run(site, queue, now, nil).calendar
-	l := c.lens(&Demand{})
+	l := c.lens(&Demand{need: &api.Need{}})
 	largest := map[string]api.Room{}
 	offer := func(r api.Room) {
 		best := largest[r.GPUType]

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"sitebox/internal/api"
@@ -96,6 +97,23 @@ func (p *pass) screenFor(class *Class) *screen {
 		}
 	}
 	return s
+}
+
+// anyMayStart is false only if no class has room now, or could have it made.
+func (p *pass) anyMayStart() bool {
+	mayStart := func(class *Class, floor *size) bool {
+		s := p.screenFor(class)
+		for i := range s.lots {
+			s.lots[i].hopeful = p.judge.Preempts(s.job, s.lots[i].Name)
+		}
+		return s.worth(floor)
+	}
+	for f := range p.queue.Families {
+		if len(f.racks) > 0 && mayStart(f.racks[0].head, &f.floor) || slices.ContainsFunc(f.overtaken, func(c *Class) bool { return mayStart(c, &c.size) }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *screen) worth(asked *size) bool {

@@ -15,7 +15,9 @@ type spare struct {
 	turns   slab[turn]
 	lanes   slab[lane]
 	numbers slab[int]
-	laneOf  map[laneKey]*lane
+	// tried is how many classes waited after the last pass, as a guess for the next.
+	tried  int
+	laneOf map[laneKey]*lane
 }
 
 var spares sync.Pool

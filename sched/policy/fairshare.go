@@ -38,7 +38,7 @@ type branch struct {
 
 func (j *Judge) shares() *tree {
 	if j.tree == nil {
-		j.tree = &tree{book: j.Book, branches: map[api.Payer]*branch{}}
+		j.tree = &tree{book: j.Book, branches: make(map[api.Payer]*branch, max(len(j.Ledger), len(j.Tenures)))}
 		for p := range j.Ledger {
 			if p.QOS == "" {
 				j.tree.member(p.User, p.Account).add(j.past(p).Cost)

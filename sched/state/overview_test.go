@@ -97,6 +97,7 @@ func BenchmarkOverview(b *testing.B) {
 		{"Board", func() { s.Board(); s.Rooms(epoch, always) }},
 		{"Search", func() { s.Search(&api.JobSearch{Limit: 12}, epoch, waits) }},
 		{"Expect", func() { s.Expect(waiting.Jobs, epoch, always) }},
+		{"ExpectLast", func() { s.Lookup(99_999, epoch, waits, always) }},
 	} {
 		b.Run(step.name, func(b *testing.B) {
 			for b.Loop() {

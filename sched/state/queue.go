@@ -89,15 +89,14 @@ func (s *State) enqueue(r *record) {
 	key := classOf(r)
 	class, family := s.classes[key], s.families[key.family]
 	if class == nil {
-		demand, err := plan.NewDemand(r.Spec.Need, r.User)
-		if err != nil {
+		var err error
+		if class, err = plan.NewClass(&r.Job); err != nil {
 			return // another release admitted it; it waits as BadConstraints
 		}
 		if family == nil {
 			family = new(plan.Family)
 			s.families[key.family] = family
 		}
-		class = &plan.Class{Demand: demand}
 		s.classes[key] = class
 	}
 	r.class, class.Jobs = class, insertSorted(class.Jobs, &r.Job, plan.Compare)

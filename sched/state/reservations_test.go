@@ -58,6 +58,14 @@ func (s *story) place(verb string, words []string, o options) bool {
 	case "server":
 		h := server(max(1, o.number("sockets")), o.number("cores"), max(1, o.number("threads")), o.number("gpus"))
 		h.Resources = map[string]int{"fpga": o.number("fpga")}
+		if domains := o.number("domains"); domains > 0 { // and the GPUs are near those listed in "near", or else a whole socket
+			for i, size := 0, h.CPUs()/domains; i < domains; i++ {
+				h.NUMA = append(h.NUMA, ranges.Set{{First: i * size, Last: (i+1)*size - 1}})
+			}
+			for i, domain := range o.list("near") {
+				h.GPUs[i].Near = h.NUMA[options{"": domain}.number("")]
+			}
+		}
 		s.addMachine(words[0], h)
 	case "condition":
 		s.setCondition(words[0], o.condition())

@@ -165,11 +165,24 @@ func (l *load) pass() bool {
 	return len(starts) > 0
 }
 
+// longestHold returns the longest that why keeps the state to itself, for the newest job.
+func (l *load) longestHold() (longest time.Duration) {
+	_, err := Why(func(look func(*State)) {
+		began := threadTime()
+		look(l.State)
+		longest = max(longest, threadTime()-began)
+	}, api.Ref{ID: l.NextJob - 1}, root, l.now, always)
+	if err != nil {
+		l.tb.Fatal(err)
+	}
+	return longest
+}
+
 // BenchmarkAThousandNodes has 1,000 nodes with 8,000 GPUs work on a mixed queue under the default policy.
-// New jobs keep the queue at 100,000. The first 30 hours go by in steps of two minutes, so that jobs have aged, some are
-// overdue, and fair share has a past. The passes that are timed are those of the next two hours, when each end brings one at once.
+// New jobs keep the queue at 100,000. The first 36 hours go by in steps of two minutes, so that jobs have aged, some are
+// overdue, and fair share has a past. The passes that are timed are those of the next hour, when each end brings one at once.
 func BenchmarkAThousandNodes(b *testing.B) {
-	const nodes, gpus, warmUp, timed = 1000, 8000, 30 * time.Hour, 2 * time.Hour
+	const nodes, gpus, warmUp, timed = 1000, 8000, 36 * time.Hour, time.Hour
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	for b.Loop() {
@@ -180,6 +193,7 @@ func BenchmarkAThousandNodes(b *testing.B) {
 		l.wall, l.cpu, l.gpuSeconds = nil, nil, 0
 		l.run(timed, time.Second)
 		b.ReportMetric(100*float64(l.gpuSeconds)/gpus/timed.Seconds(), "%busy")
+		b.ReportMetric(l.longestHold().Seconds()*1000, "why-lock-cpu-ms")
 		for unit, passes := range map[string][]time.Duration{"-ms": l.wall, "-cpu-ms": l.cpu} {
 			slices.Sort(passes)
 			for name, percent := range map[string]int{"p50": 50, "p99": 99, "max": 100} {

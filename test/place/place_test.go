@@ -66,7 +66,8 @@ func TestWhyExplainsWaitsAndEnds(t *testing.T) {
 	says(running, "does not wait: it has run on n3")
 	says(large, "n[1-2]  too small", "room for only 1 of the job's 2 GPUs", "No waiting job is ahead", "It should start on n3 by")
 	says(long, "a job that is ahead has it booked", "One job is ahead of it", large, "with --time=00:5")
-	says(held, "scontrol release "+held)
+	says(held, "scontrol release "+held, "It has no expected start while it is held.")
+	says(s.Submit("-d afterok:"+running+" --wrap true"), "It should start in roughly")
 	says(after, "It waits for job "+held+" (now PENDING) to succeed.")
 	follow(t, s, large, "It would start now on n3 with --gpus=1:")
 
@@ -74,6 +75,15 @@ func TestWhyExplainsWaitsAndEnds(t *testing.T) {
 	says(held, "never started: it was cancelled by its owner")
 	s.Refuse("sitebox why 99", "there is no job 99")
 	s.Refuse("sitebox why soon", "is not a job id")
+}
+
+func TestSbatchWarnsOfAJobTooLongForTheGapsInAReservation(t *testing.T) {
+	s := site.Start(t)
+	s.Run("scontrol create reservation ReservationName=class StartTime=now+1hour Duration=2:00:00 Nodes=n1 Users=$(id -un) Flags=daily")
+	notice := func(options string) string { return "sbatch -v " + options + " --wrap true 2>&1 | grep -o 'reservation class.*' || :" }
+	s.Expect(notice("-w n1 -t 1-0"), "reservation class recurs on the nodes that the job needs: it cannot start until its time limit is under 22:00:00")
+	s.Expect(notice("-w n1 -t 20:00:00"), "")
+	s.Expect(notice("-t 1-0"), "") // other nodes will do
 }
 
 func TestAReservationOutlivesItsSchedulerAndEndsItsJobs(t *testing.T) {

@@ -48,7 +48,7 @@ func Busy() *Lab {
 	l.Status("elm").Condition.GPUs = []api.GPUCondition{{Index: 1, Holder: "user6"}}
 	l.Wait(Work{ID: 4121, User: "user2", Name: "finetune-70b", CPUs: 32, Gigabytes: 256, GPUs: ranges.Of(0, 1, 2, 3)},
 		"It is next in line, and what it needs is not free.", 3*hour)
-	l.Wait(Work{ID: 4128, User: "user5", Name: "call-variants", CPUs: 16, Gigabytes: 64}, "It waits for job 4112 to succeed.", 0)
+	l.Wait(Work{ID: 4128, User: "user5", Name: "call-variants", CPUs: 16, Gigabytes: 64}, "It waits for job 4112 to succeed.", 310*time.Minute).Rough = true
 	l.End(Work{4124, "user3", "eval-small", "elm", 4, 24, ranges.Of(0), 0, 0.81, 70 * time.Minute, 2 * hour}, api.Completed, 42*time.Minute)
 	l.End(Work{4116, "user4", "tokenise", "fir", 32, 128, nil, 0, 0.09, 4 * hour, 8 * hour}, api.Completed, 80*time.Minute)
 	l.End(Work{4110, "user5", "assemble", "cedar", 32, 200, nil, 0, 1, 6 * hour, 12 * hour}, api.OutOfMemory, 3*hour)

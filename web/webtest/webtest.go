@@ -131,8 +131,8 @@ func (l *Lab) Run(w Work) {
 	list(&l.Found.Running, api.FoundJob{Job: job})
 }
 
-// Wait queues a job that is expected to start after so long, if that is known.
-func (l *Lab) Wait(w Work, why string, after time.Duration) {
+// Wait queues a job that is expected to start after so long, if that is known. It returns the job, to be changed.
+func (l *Lab) Wait(w Work, why string, after time.Duration) *api.FoundJob {
 	job := l.job(w, api.Pending)
 	if after > 0 {
 		job.Forecast.Start = l.Now.Add(after)
@@ -140,6 +140,7 @@ func (l *Lab) Wait(w Work, why string, after time.Duration) {
 	l.user(w.User).Waiting++
 	l.Site.Waiting++
 	list(&l.Found.Waiting, api.FoundJob{Job: job, Why: why})
+	return &l.Found.Waiting.Jobs[len(l.Found.Waiting.Jobs)-1]
 }
 
 // End records a job that ended so long ago.

@@ -2,12 +2,18 @@ package node
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"sitebox/internal/notify"
+	"sitebox/internal/rawfile"
 )
 
 const (
@@ -39,6 +45,7 @@ func keepLean(ctx context.Context) {
 		case <-time.After(restTime):
 			if _, now := heap(); now-allocated < restGarbage && now-freedAt > max(restGarbage, live/16) {
 				debug.FreeOSMemory()
+				unmapProgram()
 				freedAt = now
 			}
 			watching = true
@@ -51,4 +58,24 @@ func heap() (live, allocated uint64) {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(samples)
 	return samples[0].Value.Uint64(), samples[1].Value.Uint64()
+}
+
+// unmapProgram lets go of the program's own pages, few of which an agent at rest needs. They stay in the page cache for as long as there is room.
+func unmapProgram() {
+	program, _ := os.Readlink("/proc/self/exe")
+	mappings, _ := rawfile.Read("/proc/self/smaps") // without it, the pages stay
+	var start, end uintptr
+	var readOnly bool
+	for line := range strings.Lines(string(mappings)) {
+		var rights string
+		switch fields := strings.Fields(line); {
+		case strings.Contains(fields[0], "-"):
+			_, err := fmt.Sscanf(line, "%x-%x %s", &start, &end, &rights)
+			readOnly = err == nil && !strings.Contains(rights, "w") && program != "" && strings.HasSuffix(line, " "+program+"\n")
+		case (fields[0] == "Anonymous:" || fields[0] == "Swap:") && fields[1] != "0":
+			readOnly = false // the loader has written to it
+		case readOnly && fields[0] == "VmFlags:": // its last line
+			_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, end-start, unix.MADV_DONTNEED)
+		}
+	}
 }

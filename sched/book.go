@@ -66,7 +66,7 @@ func (l *leader) warn(notices []plan.Preemption) {
 			if !warned {
 				continue
 			}
-			signal := api.Signal{Number: cmp.Or(job.Spec.Warning.Signal, int(syscall.SIGTERM)), Batch: job.Spec.Warning.Batch}
+			signal := api.Signal{Number: cmp.Or(int(job.Spec.Warning.Signal), int(syscall.SIGTERM)), Batch: job.Spec.Warning.Batch}
 			if session := l.session(job.Shares[0].Node); session != nil {
 				session.signal(api.AttemptSignal{Attempt: notice.Victim, Signal: signal})
 			}

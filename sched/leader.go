@@ -61,6 +61,7 @@ func (l *leader) run() {
 	loops.Go(l.watchNodes)
 	loops.Go(l.keepLooking)
 	loops.Go(l.keepPosting)
+	loops.Go(l.keepPulse)
 	loops.Wait()
 }
 

@@ -18,35 +18,17 @@ func (l *leader) mailSettings() (config settings.Mail) {
 	return config
 }
 
-// submitWithAdvice is submit, with a word for a job whose mail would not arrive.
-func (l *leader) submitWithAdvice(ctx context.Context, req wire.Request, sub *api.Submission) (api.Submitted, error) {
-	reply, err := l.locateAndSubmit(ctx, req, sub)
-	if err != nil || len(sub.Spec.MailType) == 0 {
-		return reply, err
+// mailAdvice has a word for a job whose mail would not arrive.
+func (l *leader) mailAdvice(spec *api.Spec, id api.JobID) []string {
+	if len(spec.MailType) == 0 {
+		return nil
 	}
-	if _, bad := api.Recipients(sub.Spec.MailUser); bad != nil {
-		reply.Notices = append(reply.Notices, fmt.Sprintf("no mail will be sent: %v; `scontrol update JobId=%d MailUser=...` mends it", bad, reply.ID))
+	if _, bad := api.Recipients(spec.MailUser); bad != nil {
+		return []string{fmt.Sprintf("no mail will be sent: %v; `scontrol update JobId=%d MailUser=...` mends it", bad, id)}
 	} else if config := l.mailSettings(); config.Webhook == "" && l.mailRoute(config) == "" {
-		reply.Notices = append(reply.Notices, "no mail will be sent until an administrator runs `sitebox config set mail.server HOST`")
+		return []string{"no mail will be sent until an administrator runs `sitebox config set mail.server HOST`"}
 	}
-	return reply, nil
-}
-
-// veiledSite is site, with the secrets in the settings for administrators alone.
-func (l *leader) veiledSite(ctx context.Context, req wire.Request, none *wire.None) (api.SiteInfo, error) {
-	info, err := l.site(ctx, req, none)
-	if !req.User.Admin {
-		info.Settings.Mail = info.Settings.Mail.Veiled()
-	}
-	return info, err
-}
-
-// configureUnveiled is configure, for a caller who may be sending back what veiledSite gave them.
-func (l *leader) configureUnveiled(ctx context.Context, req wire.Request, c *api.Configuration) (wire.None, error) {
-	if current := l.mailSettings(); c.Settings.Mail == current.Veiled() {
-		c.Settings.Mail = current
-	}
-	return l.configure(ctx, req, c)
+	return nil
 }
 
 func (l *leader) notify(_ context.Context, req wire.Request, notice *api.Notice) (wire.None, error) {

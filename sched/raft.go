@@ -24,13 +24,44 @@ func raftConfig(id string, log *slog.Logger) *raft.Config {
 	c := raft.DefaultConfig()
 	c.LocalID = raft.ServerID(id)
 	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
-	c.CommitTimeout = 250 * time.Millisecond // only followers wait for it, and nothing waits for them
+	c.CommitTimeout = 500 * time.Millisecond // only followers wait for it, and nothing waits for them
 	c.BatchApplyCh, c.MaxAppendEntries = true, 256
 	c.SnapshotInterval = 24 * time.Hour // the replica takes its own: see compact
 	c.TrailingLogs = 0                  // a snapshot from the leader must replace every entry that it covers
 	c.ShutdownOnRemove = false
 	c.Logger = raftLogger(log)
 	return c
+}
+
+// tune changes the settings of a running Raft.
+func (r *replica) tune(change func(*raft.ReloadableConfig)) error {
+	r.tuning.Lock()
+	defer r.tuning.Unlock()
+	config := r.raft.ReloadableConfig()
+	change(&config)
+	return r.raft.ReloadConfig(config)
+}
+
+// keepPulse slows the heartbeats while nothing happens, since they are then most of what the scheduler does.
+// Raft sends five to ten in each of the leader's own time-outs, so a follower still gets two in each of its.
+func (l *leader) keepPulse() {
+	const restAfter, restingTimeout = 5 * time.Second, 5 * electionTimeout / 2
+	setTimeout := func(timeout time.Duration) {
+		_ = l.tune(func(c *raft.ReloadableConfig) { c.HeartbeatTimeout, c.ElectionTimeout = timeout, timeout }) // both are valid
+	}
+	for progress := l.progress.Next(); pause(l.ctx, restAfter); progress = l.progress.Next() {
+		select {
+		case <-progress:
+			continue
+		default:
+		}
+		setTimeout(restingTimeout)
+		select {
+		case <-progress:
+		case <-l.ctx.Done():
+		}
+		setTimeout(electionTimeout)
+	}
 }
 
 // raftLogger passes Raft's log on at the debug level. It reports every missed

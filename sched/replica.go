@@ -44,6 +44,7 @@ type replica struct {
 	ctx context.Context
 	// compacting is held while the snapshot is replaced, or checked.
 	compacting sync.Mutex
+	tuning     sync.Mutex
 	// auditing is held while this replica, as the leader, has the replicas compared.
 	auditing sync.Mutex
 	loops    sync.WaitGroup

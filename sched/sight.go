@@ -44,7 +44,9 @@ func (l *leader) locateAndSubmit(ctx context.Context, req wire.Request, sub *api
 		if spec.Sight, spec.Origin.Print = (api.Sight{}), found.print; q.nodes != nil {
 			spec.Sight = api.SightOf(found.views)
 		}
-		reply, err = l.submit(ctx, req, sub)
+		if reply, err = l.submit(ctx, req, sub); err == nil {
+			reply.Notices = append(reply.Notices, l.mailAdvice(spec, reply.ID)...)
+		}
 		if reply.Staged = spec.Stage; !remembered || longest == 0 || !errors.Is(err, state.ErrOutOfSight) {
 			return reply, err
 		}

@@ -9,9 +9,11 @@ import (
 	"sitebox/sched/state"
 )
 
-func (l *leader) site(context.Context, wire.Request, *wire.None) (info api.SiteInfo, err error) {
+func (l *leader) site(_ context.Context, req wire.Request, _ *wire.None) (info api.SiteInfo, err error) {
 	err = l.verified(func(s *state.State) { info = s.Site(now()) })
-	info.Scheduler = l.Node
+	if info.Scheduler = l.Node; !req.User.Admin {
+		info.Settings.Mail = info.Settings.Mail.Veiled()
+	}
 	for i := range info.Nodes {
 		n := &info.Nodes[i]
 		n.Responding = l.responding(n.Name)
@@ -52,6 +54,9 @@ func adminOnly(what string) error { return api.Denied("only an administrator may
 
 func (l *leader) configure(_ context.Context, req wire.Request, c *api.Configuration) (none wire.None, err error) {
 	const what = "change the settings"
+	if current := l.mailSettings(); c.Settings.Mail == current.Veiled() { // the caller is sending back what site gave them
+		c.Settings.Mail = current
+	}
 	if !l.mayConfigure(req.User, c) {
 		return none, adminOnly(what)
 	}

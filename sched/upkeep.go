@@ -90,10 +90,7 @@ func (r *replica) compact(ctx context.Context, limit uint64, scrubbing bool) err
 func (r *replica) takeSnapshot(ctx context.Context, tail uint64) error {
 	r.compacting.Lock()
 	defer r.compacting.Unlock()
-	usual := r.raft.ReloadableConfig()
-	config := usual
-	config.TrailingLogs = tail
-	if err := r.raft.ReloadConfig(config); err != nil {
+	if err := r.tune(func(c *raft.ReloadableConfig) { c.TrailingLogs = tail }); err != nil {
 		return err
 	}
 	err := wait(ctx, r.raft.Snapshot())
@@ -101,5 +98,5 @@ func (r *replica) takeSnapshot(ctx context.Context, tail uint64) error {
 	if errors.Is(err, raft.ErrNothingNewToSnapshot) {
 		err = nil
 	}
-	return errors.Join(err, r.raft.ReloadConfig(usual))
+	return errors.Join(err, r.tune(func(c *raft.ReloadableConfig) { c.TrailingLogs = 0 }))
 }

@@ -112,8 +112,8 @@ func parseWarning(text string) (api.Warning, error) {
 		}
 		w.Before = time.Duration(seconds) * time.Second
 	}
-	var err error
-	w.Signal, err = units.ParseSignal(name)
+	signal, err := units.ParseSignal(name)
+	w.Signal = int32(signal)
 	return w, err
 }
 

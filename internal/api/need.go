@@ -21,23 +21,15 @@ type Need struct {
 	// Memory counts for each MemoryPer. Nothing for each node means all that the
 	// node has. With no MemoryPer, a job gets Share.Memory in proportion to its CPUs,
 	// or, where the site has a default for each CPU, has it filled in at submission.
-	Memory    MiB `cbor:"8,keyasint,omitempty"`
-	MemoryPer Per `cbor:"9,keyasint,omitempty"`
-	TmpDisk   MiB `cbor:"10,keyasint,omitempty"`
+	Memory  MiB `cbor:"8,keyasint,omitempty"`
+	TmpDisk MiB `cbor:"10,keyasint,omitempty"`
 
 	// GPUs is for the whole job.
 	GPUs        int    `cbor:"11,keyasint,omitempty"`
 	GPUsPerNode int    `cbor:"12,keyasint,omitempty"`
 	GPUsPerTask int    `cbor:"13,keyasint,omitempty"`
 	GPUType     string `cbor:"14,keyasint,omitempty"`
-	// GresSpelling records that GPUsPerNode came from --gres and not from --gpus-per-node.
-	GresSpelling bool `cbor:"15,keyasint,omitempty"`
 
-	Exclusive bool `cbor:"16,keyasint,omitempty"`
-	// Overcommit lets the tasks of a node share one task's CPUs.
-	Overcommit bool `cbor:"17,keyasint,omitempty"`
-	// Spread deals tasks evenly over as many nodes as possible.
-	Spread bool `cbor:"18,keyasint,omitempty"`
 	// Constraint is an expression over features, with &, | and brackets.
 	Constraint string `cbor:"19,keyasint,omitempty"`
 	// Nodes and Exclude are host lists.
@@ -57,11 +49,22 @@ type Need struct {
 	Reservation    string `cbor:"27,keyasint,omitempty"`
 	// TasksPerCore is the most on one core.
 	TasksPerCore int `cbor:"50,keyasint,omitempty"`
-	// SpreadCores takes cores from all of a node's memory domains, and not from as few as will do.
-	SpreadCores bool `cbor:"51,keyasint,omitempty"`
 	// Sockets and CoresPerSocket are the least that each node must have.
 	Sockets        int `cbor:"52,keyasint,omitempty"`
 	CoresPerSocket int `cbor:"53,keyasint,omitempty"`
+
+	// The small ones come together, since apart each would take a word in every waiting job.
+
+	MemoryPer Per `cbor:"9,keyasint,omitempty"`
+	// GresSpelling records that GPUsPerNode came from --gres and not from --gpus-per-node.
+	GresSpelling bool `cbor:"15,keyasint,omitempty"`
+	Exclusive    bool `cbor:"16,keyasint,omitempty"`
+	// Overcommit lets the tasks of a node share one task's CPUs.
+	Overcommit bool `cbor:"17,keyasint,omitempty"`
+	// Spread deals tasks evenly over as many nodes as possible.
+	Spread bool `cbor:"18,keyasint,omitempty"`
+	// SpreadCores takes cores from all of a node's memory domains, and not from as few as will do.
+	SpreadCores bool `cbor:"51,keyasint,omitempty"`
 }
 
 // WholeGPUs reports whether the job asks for GPUs of its own.

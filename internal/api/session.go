@@ -80,7 +80,7 @@ type Beacon struct {
 	Epoch uint64 `cbor:"6,keyasint,omitempty"`
 	// Kinds has a bit for each kind of command that the node's release can apply, by its number.
 	Kinds [2]uint64 `cbor:"7,keyasint,omitzero"`
-	Spot Spot `cbor:"8,keyasint,omitzero"`
+	Spot  Spot      `cbor:"8,keyasint,omitzero"`
 }
 
 // Spot stands for where a node keeps its jobs' directories.

@@ -11,9 +11,7 @@ const (
 
 // Spec is what a job asked for. A zero field was not asked for.
 type Spec struct {
-	// Interactive marks the allocation of an srun or salloc, which has no script.
-	Interactive bool   `cbor:"1,keyasint,omitempty"`
-	Name        string `cbor:"2,keyasint,omitempty"`
+	Name string `cbor:"2,keyasint,omitempty"`
 	// Partitions, Account and QOS are filled in with the defaults at submission.
 	Partitions []string `cbor:"3,keyasint,omitempty"`
 	Account    string   `cbor:"4,keyasint,omitempty"`
@@ -27,9 +25,6 @@ type Spec struct {
 	Deadline  Time          `cbor:"10,keyasint,omitempty"`
 	Warning   Warning       `cbor:"11,keyasint,omitzero"`
 	Nice      int           `cbor:"12,keyasint,omitempty"`
-	NoRequeue bool          `cbor:"13,keyasint,omitempty"`
-	// KillOnInvalidDep cancels the job once its dependency can never be met.
-	KillOnInvalidDep bool `cbor:"14,keyasint,omitempty"`
 
 	Comment  string   `cbor:"15,keyasint,omitempty"`
 	WCKey    string   `cbor:"16,keyasint,omitempty"`
@@ -46,31 +41,38 @@ type Spec struct {
 	Stdin  string `cbor:"24,keyasint,omitempty"`
 	Stdout string `cbor:"25,keyasint,omitempty"`
 	Stderr string `cbor:"26,keyasint,omitempty"`
-	Append bool   `cbor:"27,keyasint,omitempty"`
 
 	// Dialect is "pbs" or "sge" for a job that expects that system's variables too.
 	Dialect string `cbor:"28,keyasint,omitempty"`
 
-	// Stage copies SubmitDir to the job's nodes, and its results back.
-	Stage bool `cbor:"29,keyasint,omitempty"`
-	// DirChosen means that WorkDir was asked for by name.
-	DirChosen bool `cbor:"30,keyasint,omitempty"`
 	// CPUFreq and GPUBind are as typed after their options.
 	CPUFreq string `cbor:"31,keyasint,omitempty"`
 	GPUBind string `cbor:"32,keyasint,omitempty"`
 
-	// Pinned means that Nice stands for a --priority, to which nothing is added.
-	Pinned bool `cbor:"58,keyasint,omitempty"`
-
 	// Origin and Sight are the scheduler's: where the job's files are, and which nodes have what it needs.
 	Origin Origin `cbor:"70,keyasint,omitzero"`
 	Sight  Sight  `cbor:"71,keyasint,omitzero"`
+
+	// The flags come together, since apart each would take a word in every waiting job.
+
+	// Interactive marks the allocation of an srun or salloc, which has no script.
+	Interactive bool `cbor:"1,keyasint,omitempty"`
+	NoRequeue   bool `cbor:"13,keyasint,omitempty"`
+	// KillOnInvalidDep cancels the job once its dependency can never be met.
+	KillOnInvalidDep bool `cbor:"14,keyasint,omitempty"`
+	Append           bool `cbor:"27,keyasint,omitempty"`
+	// Stage copies SubmitDir to the job's nodes, and its results back.
+	Stage bool `cbor:"29,keyasint,omitempty"`
+	// DirChosen means that WorkDir was asked for by name.
+	DirChosen bool `cbor:"30,keyasint,omitempty"`
+	// Pinned means that Nice stands for a --priority, to which nothing is added.
+	Pinned bool `cbor:"58,keyasint,omitempty"`
 }
 
 // Warning is a signal that comes ahead of the time limit.
 type Warning struct {
-	Signal int           `cbor:"1,keyasint,omitempty"`
 	Before time.Duration `cbor:"2,keyasint,omitempty"`
+	Signal int32         `cbor:"1,keyasint,omitempty"`
 	// Batch sends it to the script alone, and not to the steps.
 	Batch bool `cbor:"3,keyasint,omitempty"`
 }

@@ -231,7 +231,7 @@ func (j *job) keepTime() time.Duration {
 		}
 		j.WarnedOf = j.Job.TimeLimit
 		j.update()
-		j.deliver(api.Signal{Number: j.Job.Spec.Warning.Signal, Batch: j.Job.Spec.Warning.Batch})
+		j.deliver(api.Signal{Number: int(j.Job.Spec.Warning.Signal), Batch: j.Job.Spec.Warning.Batch})
 	}
 	return limitOf(&j.Job) - now
 }

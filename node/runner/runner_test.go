@@ -149,7 +149,7 @@ func TestAScriptEndsWhileNoAgentRuns(t *testing.T) {
 func TestTheNodeKeepsTimeAcrossARestart(t *testing.T) {
 	b := newBench(t)
 	o := b.order(`trap "echo warned" USR1; ` + gate)
-	o.Job.TimeLimit, o.Job.Spec.Warning = 3*time.Hour, api.Warning{Signal: int(syscall.SIGUSR1), Before: time.Hour, Batch: true}
+	o.Job.TimeLimit, o.Job.Spec.Warning = 3*time.Hour, api.Warning{Signal: int32(syscall.SIGUSR1), Before: time.Hour, Batch: true}
 	b.start(o)
 	restartAfter := func(d time.Duration) {
 		b.Close()

@@ -99,13 +99,13 @@ type settled struct {
 // Apply carries out the command at an index of the log.
 func (s *State) Apply(logIndex uint64, c *Command) Effects {
 	s.now, s.effects = c.Now, Effects{}
-	if answer, again := s.answers[c.Key]; again {
+	if answer, again := s.Repeated(c.Key); again {
 		return Effects{Answer: answer}
 	}
 	s.effects.Error = s.apply(c)
 	s.reviewStirred()
 	if c.Key != "" && s.effects.Error != ErrNotLike {
-		s.answers[c.Key] = s.effects.Answer
+		s.answers[c.Key] = s.forgotten + len(s.Answered)
 		s.Answered = append(s.Answered, answered{c.Key, c.Now, s.effects.Answer})
 	}
 	if len(s.effects.History) > 0 {
@@ -168,8 +168,10 @@ func (s *State) apply(c *Command) *wire.Error {
 
 // Repeated returns the answer to a command that has already been applied under that key.
 func (s *State) Repeated(key string) (Answer, bool) {
-	answer, ok := s.answers[key]
-	return answer, ok
+	if place, known := s.answers[key]; known {
+		return s.Answered[place-s.forgotten].Answer, true
+	}
+	return Answer{}, false
 }
 
 // NextExpiry returns when the oldest ended job is due to leave memory, or zero.
@@ -184,7 +186,7 @@ func (s *State) NextExpiry() api.Time {
 func (s *State) expire() {
 	for len(s.Answered) > 0 && s.Answered[0].At.Add(keepAnswers) <= s.now {
 		delete(s.answers, s.Answered[0].Key)
-		s.Answered = s.Answered[1:]
+		s.Answered, s.forgotten = s.Answered[1:], s.forgotten+1
 	}
 	for len(s.Settled) > maxSettled || len(s.Settled) > 0 && s.NextExpiry() <= s.now {
 		attempt := s.Settled[0].Attempt

@@ -64,9 +64,11 @@ func (r *record) shareWith(other *record) {
 		r.Spec = other.Spec
 		return
 	}
-	r.respec(func(s *api.Spec) {
-		intern(&s.Name, &s.Account, &s.QOS, &s.SubmitHost, &s.SubmitDir, &s.WorkDir, &s.Stdout, &s.Stderr, &s.Origin.Node, &s.Sight.InSight)
-	})
+	s := r.Spec
+	intern(&s.Name, &s.Account, &s.QOS, &s.SubmitHost, &s.SubmitDir, &s.WorkDir, &s.Stdout, &s.Stderr, &s.Origin.Node, &s.Sight.InSight)
+	if other != nil && slices.Equal(s.Partitions, other.Spec.Partitions) {
+		s.Partitions = other.Spec.Partitions
+	}
 }
 
 func intern(texts ...*string) {

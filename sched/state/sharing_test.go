@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
@@ -39,5 +40,12 @@ func TestASweepSendsItsScriptOnce(t *testing.T) {
 	}
 	if third := s.jobs[s.commit(Command{Key: "k", Submit: whole}).Job]; third.Context != HashOf(wire.Marshal(api.Context{Env: []string{"A=1"}})) {
 		t.Errorf("sent again, it is %+v", third)
+	}
+}
+
+// Go gives an object of up to 760 bytes 768, and a larger one 896.
+func TestAWaitingJobStaysSmall(t *testing.T) {
+	if r, spec := unsafe.Sizeof(record{}), unsafe.Sizeof(api.Spec{}); r > 760 || spec > 760 {
+		t.Errorf("a record has %d bytes and a Spec %d: see what docs/performance.md says of a waiting job's memory", r, spec)
 	}
 }

@@ -93,8 +93,8 @@ func Load(r io.Reader) (*State, error) {
 	s := New()
 	s.core = h.Core
 	s.restoreLedger(h.Ledger)
-	for _, a := range s.Answered {
-		s.answers[a.Key] = a.Answer
+	for i, a := range s.Answered {
+		s.answers[a.Key] = i
 	}
 	for i := range h.Nodes {
 		s.addNode(&h.Nodes[i])

@@ -45,7 +45,9 @@ type State struct {
 	licenses   map[string]int        // in use
 	unsettled  map[api.JobID]*record
 	running    map[api.JobID]*record
-	answers    map[string]Answer
+	// answers has the place of each key in Answered, counting those that have been forgotten.
+	answers   map[string]int
+	forgotten int
 	planning
 
 	// These belong to the command being applied.
@@ -89,10 +91,10 @@ type record struct {
 	Context Hash `cbor:"102,keyasint,omitzero"`
 	// Args are the script's, unless they are in the Context.
 	Args []string `cbor:"107,keyasint,omitempty"`
-	// Again sends the job back to the queue when this attempt has settled.
-	Again bool `cbor:"103,keyasint,omitempty"`
 	// Lost is the attempt that went missing with its node, until its replacement starts.
 	Lost *api.Job `cbor:"104,keyasint,omitempty"`
+	// Again sends the job back to the queue when this attempt has settled.
+	Again bool `cbor:"103,keyasint,omitempty"`
 	// RequeueHeld means that the job's hold, if it has one, came with a requeue.
 	RequeueHeld bool `cbor:"105,keyasint,omitempty"`
 	// MadeWayFor is the job that last preempted this one.
@@ -119,7 +121,7 @@ func New() *State {
 		licenses:   map[string]int{},
 		unsettled:  map[api.JobID]*record{},
 		running:    map[api.JobID]*record{},
-		answers:    map[string]Answer{},
+		answers:    map[string]int{},
 	}
 }
 

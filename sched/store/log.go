@@ -38,7 +38,7 @@ type Log struct {
 // OpenLog opens or creates the file at path. It fails if the file has lost writes that it had confirmed.
 func OpenLog(path string) (*Log, error) {
 	// Entries hold environments, so deleted ones are overwritten.
-	db, err := open(path, "_synchronous=FULL&_secure_delete=on", logVersion, logSchema, "log")
+	db, err := open(path, "_synchronous=FULL&_secure_delete=on&_cache_size=-512", logVersion, logSchema, "log")
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ func (q *Qsub) needOptions() []getopt.Option {
 		getopt.New("-soft", "pass over the -l and -q that follow, since wishes are not weighed", getopt.Flag(&q.soft)),
 		getopt.New("-hard", "stop doing so", getopt.Assign(&q.soft, false)),
 		getopt.New("-notify", "send the script USR2 a minute before its time limit",
-			getopt.Assign(&q.Spec.Warning, api.Warning{Signal: int(syscall.SIGUSR2), Before: time.Minute, Batch: true})),
+			getopt.Assign(&q.Spec.Warning, api.Warning{Signal: int32(syscall.SIGUSR2), Before: time.Minute, Batch: true})),
 	}
 }
 
@@ -135,6 +135,6 @@ func (q *Qsub) size() {
 	}
 	spec.TimeLimit = cmp.Or(spec.TimeLimit, r.softLimit)
 	if r.softLimit > 0 && r.softLimit < spec.TimeLimit && spec.TimeLimit != units.Unlimited {
-		spec.Warning = api.Warning{Signal: int(syscall.SIGUSR1), Before: spec.TimeLimit - r.softLimit, Batch: true}
+		spec.Warning = api.Warning{Signal: int32(syscall.SIGUSR1), Before: spec.TimeLimit - r.softLimit, Batch: true}
 	}
 }

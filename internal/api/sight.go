@@ -28,7 +28,9 @@ type Origin struct {
 type DirPrint struct {
 	_ struct{} `cbor:",toarray"`
 	// Kernel stands for one boot of one machine.
-	Kernel, Device, Inode uint64
+	Kernel, Inode uint64
+	// Device has all the bits that Linux gives.
+	Device uint32
 	// Remote means that the file system may be another machine's.
 	Remote bool
 }

@@ -120,7 +120,7 @@ func glance(t Target) Seen {
 		var stat unix.Stat_t
 		var fs unix.Statfs_t
 		if inside := path + "/."; unix.Stat(inside, &stat) == nil && unix.Statfs(inside, &fs) == nil {
-			print := api.DirPrint{Kernel: kernel(), Device: stat.Dev, Inode: stat.Ino, Remote: !isLocal(uint32(fs.Type))}
+			print := api.DirPrint{Kernel: kernel(), Device: uint32(stat.Dev), Inode: stat.Ino, Remote: !isLocal(uint32(fs.Type))}
 			return Seen{Path: path, Print: print, Changed: stat.Ctim.Nano()}
 		}
 		if !t.Nearest || path == filepath.Dir(path) {

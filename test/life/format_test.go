@@ -30,6 +30,9 @@ func TestADataDirectoryOfEachFormatOpens(t *testing.T) {
 		old.Expect("sitebox config get cluster; sitebox config get licenses.matlab; scontrol show node old | grep -o Comment=kept", "stored\n2\nComment=kept")
 		const past = "sacct -nP -a -S 2000-01-01 --name past,stepped -o JobName,State | sort | uniq -c | xargs"
 		old.Expect(past, "7 batch|COMPLETED 6 batch|FAILED 6 past|COMPLETED 6 past|FAILED 1 stepped|COMPLETED 1 true|COMPLETED")
+		old.Expect("squeue -h -n early -o '%a %q'; sacct -nPX -a -S 2000-01-01 --name stepped -o Account,QOS", "physics urgent\nphysics|urgent")
+		old.Expect("sacctmgr -nP show qos urgent format=Priority; sacctmgr -nP show assoc account=physics format=User,GrpTRES,Share", "10\n|cpu=64|3\nroot||1")
+		old.Expect("scontrol show reservation lab | grep -o -e Duration=03:00:00 -e WEEKLY -e Accounts=physics", "Duration=03:00:00\nWEEKLY\nAccounts=physics")
 		if os.Geteuid() != 0 {
 			t.Skip("the stored cluster and its jobs are root's")
 		}

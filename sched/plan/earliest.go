@@ -48,7 +48,7 @@ func (c *calendar) earliest(d *Demand, nodes []int, soonest api.Time, limit time
 }
 
 // firstOf returns the first of some times at which a job fits, or zero, and nodes among which it then does.
-// That is mostly soon, so it takes ever longer strides, and then goes back by halves among the nodes that it has found room on.
+// That is mostly soon, so it takes ever longer strides, and then goes back by halves among the nodes that may have room.
 func (c *calendar) firstOf(times []api.Time, l *lens, nodes []int, limit time.Duration) (api.Time, []int) {
 	const stride = 8
 	for low, high := 0, 0; low < len(times); low, high = high+1, min(stride*(high+1), len(times)-1) {
@@ -56,9 +56,12 @@ func (c *calendar) firstOf(times []api.Time, l *lens, nodes []int, limit time.Du
 		likely, until := c.narrow(l, nodes, from, End(from, limit))
 		roomy := c.roomy[:0]
 		for _, node := range likely {
-			if free := c.nodes[node].during(l, from, until); l.least.within(free.amount, free.shared) {
-				roomy = append(roomy, node)
+			if d := &c.nodes[node]; len(d.starts) > 0 { // those that others have booked are the ones that mislead
+				if free := d.during(l, from, until); !l.least.within(free.amount, free.shared) {
+					continue
+				}
 			}
+			roomy = append(roomy, node)
 		}
 		fits := func(i int) bool { return c.hasRoom(l, roomy, times[low+i], End(times[low+i], limit)) }
 		if c.roomy = roomy; fits(high - low) {

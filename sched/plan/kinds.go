@@ -3,8 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-
-	"sitebox/internal/api"
 )
 
 // mixedKinds is how many kinds of node, the smallest, are tried in every combination.
@@ -18,8 +16,8 @@ type kind struct {
 }
 
 // byKind offers a job that takes whole nodes some kinds of them by themselves, since its limits may allow those and not others.
-func (p *pass) byKind(job *api.Job, o option) (options []option) {
-	if !o.demand.need.Exclusive || !p.judge.Measures(job, o.partition) {
+func (p *pass) byKind(o option) (options []option) {
+	if !o.demand.need.Exclusive {
 		return nil
 	}
 	offer := func(nodes []int) {

@@ -45,8 +45,12 @@ func (p *pass) open(t *turn, asks []policy.Ask) (options []option) {
 		if allows := p.judge.Confined(job, o.partition); allows != nil {
 			o.nodes = slices.DeleteFunc(slices.Clone(o.nodes), func(n int) bool { return !allows(p.site.Nodes[n].Name) })
 		}
+		if !p.judge.Measures(job, o.partition) {
+			options = append(options, o)
+			continue
+		}
 		for _, typed := range p.byType(o, asks[at]) {
-			options = append(append(options, typed), p.byKind(job, typed)...)
+			options = append(append(options, typed), p.byKind(typed)...)
 		}
 	}
 	return options

@@ -133,32 +133,6 @@ func (p *pass) try(t *turn) (served bool) {
 	return served
 }
 
-// reasonFor is try for a class that was not worth one. It changes nothing.
-func (p *pass) reasonFor(class *Class) Wait {
-	t := p.newTurn(class)
-	wait := Wait{First: t.jobs[0].ID}
-	if begin := t.jobs[0].Spec.Begin; begin > p.now {
-		wait.Reason, wait.Start = BeginTime, begin
-	} else if t.room <= 0 {
-		wait.Reason = ArrayTaskLimit
-	}
-	for ; wait.Reason == "" && len(t.ranks) > 0; t.ranks = t.ranks[1:] {
-		asks, refusal := p.permitted(t)
-		switch options := p.open(t, asks); {
-		case options == nil && refusal != nil:
-			wait.Reason, wait.Detail = refusal.Reason, refusal.Detail
-		case options == nil:
-			wait.Reason = t.unfit
-		case !p.calendar.licensed(class.Demand, p.now, p.now+1):
-			wait.Reason = Licenses
-		default:
-			wait.Reason = Priority
-		}
-	}
-	p.qualify(t, &wait)
-	return wait
-}
-
 // seat is try for a job that may start as far as its own wishes go.
 func (p *pass) seat(t *turn, wait *Wait) (served bool) {
 	asks, refusal := p.permitted(t)

@@ -63,29 +63,6 @@ type Waits struct {
 	partial bool
 }
 
-// Reasons says why a class waits. It is not safe for concurrent use.
-type Reasons func(*Class) Wait
-
-// Reasons answers for one instant. It works out the reason of a class that was left out when asked for it.
-func (w *Waits) Reasons(now api.Time) Reasons {
-	var behind *pass
-	var last *Class
-	var wait Wait
-	return func(class *Class) Wait {
-		if tried, ok := w.Tried[class]; ok || !w.partial || class == nil {
-			return tried
-		}
-		if behind == nil {
-			site, queue := w.Current()
-			behind = newPass(site, queue, now)
-		}
-		if class != last {
-			last, wait = class, behind.reasonFor(class)
-		}
-		return wait
-	}
-}
-
 // Result is the outcome of a pass.
 type Result struct {
 	Starts []Start

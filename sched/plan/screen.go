@@ -201,12 +201,6 @@ func (m *misfits) admits(asked *size, g *ground, among []int, free func(node int
 			return true
 		}
 	}
-	kept := (*m)[:0]
-	for _, old := range *m {
-		if !asked.within(&old) {
-			kept = append(kept, old)
-		}
-	}
-	*m = append(kept, *asked)
+	*m = append(slices.DeleteFunc(*m, func(old size) bool { return asked.within(&old) }), *asked)
 	return false
 }

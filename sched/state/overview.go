@@ -90,7 +90,9 @@ func (s *State) Expect(found []api.FoundJob, now api.Time, responding func(node 
 	estimates := s.estimates(records, now, responding)
 	for i := range found {
 		f, e := &found[i].Job.Forecast, estimates[found[i].Job.ID]
-		f.Start, f.Where, found[i].Rough = e.Start, e.Where, e.Rough
+		if found[i].Job.Reason != plan.Reservation { // whose start is the reservation's
+			f.Start, f.Where, found[i].Rough = e.Start, e.Where, e.Rough
+		}
 	}
 }
 

@@ -128,12 +128,3 @@ func violation(refusal *policy.Refusal) *wire.Error {
 
 // Counted reports whether a limit on submitted jobs bears on an admitted one. Such jobs must be admitted and committed one at a time.
 func (s *State) Counted(sub *Submission, now api.Time) bool { return s.judge(now).Counts(&sub.Job) }
-
-// withPoints gives a waiting job's view the priority that it has now.
-func withPoints(job api.Job, judge *policy.Judge) api.Job {
-	if job.State == api.Pending {
-		job.Points = judge.Points(&job)
-		job.Priority += job.Points.Sum()
-	}
-	return job
-}

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
 	"sitebox/internal/api"
 	"sitebox/internal/book"
+	"sitebox/internal/settings"
 	"sitebox/sched/plan"
 )
 
@@ -70,6 +72,36 @@ func difference(got, want *plan.Result, now api.Time) string {
 		}
 	}
 	return ""
+}
+
+// A limit that holds a whole deep queue costs a pass next to nothing, and each job still says which it is.
+func TestJobsThatAreLeftOutHaveTheirOwnReasons(t *testing.T) {
+	s := oneNode(t)
+	s.allowTwoJobs("ada")
+	config := s.Config
+	config.Settings.Partitions = slices.Clone(config.Settings.Partitions)
+	config.Settings.Partitions[0].MaxTime = settings.Span(500 * time.Minute)
+	s.commit(Command{Configure: &config})
+	for minutes := range time.Duration(600) {
+		s.mustSubmit(ada, api.Submission{Spec: api.Spec{TimeLimit: (1 + minutes) * time.Minute, Comment: "1m"}})
+	}
+	s.advance(0, func() {})
+	reasons := map[string]int{}
+	for _, job := range s.queueNow() {
+		reasons[job.Reason]++
+	}
+	if reasons["AssocMaxJobsLimit"] != 598 || len(s.waits.Tried) > 5 {
+		t.Errorf("%d classes were tried, and the reasons are %v", len(s.waits.Tried), reasons)
+	}
+	s.advance(24*time.Hour, func() {})
+	for _, job := range s.queueNow() {
+		if job.State == api.Pending && job.Reason != plan.PartitionTimeLimit {
+			t.Fatalf("a job of %s waits for %q", job.TimeLimit, job.Reason)
+		}
+	}
+	if len(s.history) != 500 || len(s.waits.Tried) > 5 {
+		t.Errorf("%d jobs ran, and %d classes were tried", len(s.history), len(s.waits.Tried))
+	}
 }
 
 // However a family's classes come and go, a pass finds the one that fits, and squeue has a reason for each of the others.

@@ -30,11 +30,14 @@ func (s *State) tallyName(r *record, sign int) {
 	key := r.nameKey()
 	n := s.namesakes[key]
 	if n == nil {
-		n = &namesakes{begun: map[api.JobID]int{}}
+		n = new(namesakes)
 		s.namesakes[key] = n
 	}
 	switch {
 	case r.State != api.Pending:
+		if n.begun == nil { // a waiting job with a name of its own does without
+			n.begun = map[api.JobID]int{}
+		}
 		count(n.begun, r.Ref().ID, sign)
 	case sign > 0:
 		n.waiting = insertSorted(n.waiting, r, bySubmission)

@@ -36,9 +36,7 @@ func Why(read Reader, ref api.Ref, caller api.User, now api.Time, responding fun
 	}
 	found := []api.FoundJob{{Job: e.Job}}
 	read(func(s *State) { s.Expect(found, now, responding) })
-	if f := found[0].Job.Forecast; f.Start != 0 || e.Job.Reason == plan.Reservation {
-		e.Start, e.Where, e.Rough = cmp.Or(f.Start, e.Job.Forecast.Start), f.Where, found[0].Rough
-	}
+	e.Start, e.Where, e.Rough = found[0].Job.Forecast.Start, found[0].Job.Forecast.Where, found[0].Rough
 	if !e.Tried {
 		return e, nil
 	}

@@ -80,7 +80,9 @@ func TestWhyExplainsWaitsAndEnds(t *testing.T) {
 func TestSbatchWarnsOfAJobTooLongForTheGapsInAReservation(t *testing.T) {
 	s := site.Start(t)
 	s.Run("scontrol create reservation ReservationName=class StartTime=now+1hour Duration=2:00:00 Nodes=n1 Users=$(id -un) Flags=daily")
-	notice := func(options string) string { return "sbatch -v " + options + " --wrap true 2>&1 | grep -o 'reservation class.*' || :" }
+	notice := func(options string) string {
+		return "sbatch -v " + options + " --wrap true 2>&1 | grep -o 'reservation class.*' || :"
+	}
 	s.Expect(notice("-w n1 -t 1-0"), "reservation class recurs on the nodes that the job needs: it cannot start until its time limit is under 22:00:00")
 	s.Expect(notice("-w n1 -t 20:00:00"), "")
 	s.Expect(notice("-t 1-0"), "") // other nodes will do

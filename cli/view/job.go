@@ -4,6 +4,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -51,6 +52,7 @@ type Job struct {
 func Jobs(list api.JobList) []Job {
 	jobs := make([]Job, len(list.Jobs))
 	for i := range jobs {
+		list.Jobs[i].Steps = slices.Clone(list.Jobs[i].Steps) // commands add usage to them, and tasks that began together share theirs
 		jobs[i] = Job{&list.Jobs[i], list.Now, list.Cluster}
 	}
 	return jobs

@@ -56,7 +56,7 @@ func (c *Client) Tunnel(ctx context.Context, req Request) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := newTunnel(conn)
+	t := newTunnel(conn, conn.SetDeadline)
 	go func() {
 		if <-t.parted {
 			c.keep(conn)

@@ -154,7 +154,7 @@ func stream(conn *Conn, use func(*Conn), tunnelled bool) bool {
 		use(conn)
 		return false
 	}
-	t := newTunnel(conn)
+	t := newTunnel(conn, conn.SetWriteDeadline)
 	use(NewConn(t, MaxRequest))
 	t.Close()
 	return <-t.parted

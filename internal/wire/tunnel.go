@@ -11,13 +11,16 @@ import (
 	"time"
 )
 
-// partingTime is how long the other end of a tunnel may take to close it too. After that the connection is given up.
+// partingTime is how long the other end of a tunnel may take to close it too. After that the connection is given up,
+// unless the server has already sent its end: a client that reads that late still keeps the connection for its next call.
 const partingTime = time.Second
 
 // tunnel is a stream that only borrows its connection. It carries pieces, each after its length. An empty one is the end.
 type tunnel struct {
 	*Conn
 	closed atomic.Bool
+	// limit sets the deadline for parting.
+	limit func(time.Time) error
 	// parted yields, once the tunnel is closed, whether the connection can carry another call.
 	parted chan bool
 
@@ -32,7 +35,9 @@ type tunnel struct {
 
 var errEnd = errors.New("the other end has closed the tunnel")
 
-func newTunnel(conn *Conn) *tunnel { return &tunnel{Conn: conn, parted: make(chan bool, 1)} }
+func newTunnel(conn *Conn, limit func(time.Time) error) *tunnel {
+	return &tunnel{Conn: conn, limit: limit, parted: make(chan bool, 1)}
+}
 
 func (t *tunnel) Read(p []byte) (int, error) {
 	if t.closed.Load() {
@@ -79,12 +84,12 @@ func (t *tunnel) write(p []byte) error {
 	return t.writeErr
 }
 
-// Close does not wait. A Read or a Write that is under way returns within partingTime.
+// Close does not wait. A Write that is under way returns within partingTime, and so does a client's Read.
 func (t *tunnel) Close() error {
 	if t.closed.Swap(true) {
 		return nil
 	}
-	err := t.SetDeadline(time.Now().Add(partingTime))
+	err := t.limit(time.Now().Add(partingTime))
 	go func() {
 		t.writing.Lock()
 		err := t.write(nil)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -41,7 +42,7 @@ func request(cgroupDir string, files []int) (err error) {
 		}
 	}
 	if n := nurseries.in[cgroupDir]; n != nil {
-		if err := n.send(files); !errors.Is(err, unix.EPIPE) && !errors.Is(err, unix.ECONNRESET) {
+		if err := n.send(files); !slices.Contains([]error{unix.EPIPE, unix.ECONNRESET, unix.ECONNREFUSED}, err) {
 			return err
 		}
 		delete(nurseries.in, cgroupDir) // it has been killed

@@ -12,6 +12,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -49,7 +50,7 @@ func Start(plan Plan, statusPath string) (*Process, error) {
 		return nil, err
 	}
 	p, err := spawn(&plan, planFile, claim)
-	if errors.Is(err, errNoAnswer) {
+	for again := 2; again > 0 && errors.Is(err, errNoAnswer); again-- { // a dying nursery may still take the second request
 		p, err = spawn(&plan, planFile, claim)
 	}
 	if err != nil {
@@ -128,9 +129,9 @@ func spawn(plan *Plan, text, status *os.File) (*Process, error) {
 		return nil, fmt.Errorf("start a supervisor: %w", err)
 	}
 	var told [8]byte
-	_, _ = io.ReadFull(pipe, told[:]) // if it ends first, the status file says why
+	_, silence := io.ReadFull(pipe, told[:]) // if it ends first, the status file says why
 	cause, pid := syscall.Errno(binary.NativeEndian.Uint32(told[:])), int(binary.NativeEndian.Uint32(told[4:]))
-	s, _ := readStatus(status)
+	s, unread := readStatus(status)
 	if cause == 0 && s.supervisor != 0 {
 		p := &Process{supervisor: s.supervisor, child: s.child, status: status, done: make(chan struct{})}
 		p.alive = func() bool { return !p.Gone() }
@@ -144,8 +145,10 @@ func spawn(plan *Plan, text, status *os.File) (*Process, error) {
 	}
 	pipe.Close()
 	switch {
-	case cause == 0:
+	case cause == 0 && errors.Is(silence, io.EOF) && unread == nil:
 		return nil, errNoAnswer
+	case cause == 0: // it may be running, so it must not be asked for again
+		return nil, fmt.Errorf("hear from a supervisor: %w", cmp.Or(unread, silence, error(unix.EIO)))
 	case pid == 0:
 		return nil, fmt.Errorf("start a supervisor: %w", cause)
 	}

@@ -90,7 +90,11 @@ func (j *job) chooseGroup(tree cgroup.Group) {
 }
 
 // leavesLane reports whether the job's cgroups are as good as new, now that its script has gone.
+// What the script left may have been killed at the limit since, and that would count against the next task.
 func (j *job) leavesLane() bool {
-	return j.laneKind != "" && j.Ending != nil && j.Ending.Cause == api.Exited && !j.Ending.Cut && j.crew.started() == 1 &&
-		j.groupOf(scriptName).Vacant() && j.Cgroup.Charged() <= j.Limits.Memory/laneResidue
+	if j.laneKind == "" || j.Ending == nil || j.Ending.Cause != api.Exited || j.Ending.Cut || j.crew.started() != 1 {
+		return false
+	}
+	script := j.groupOf(scriptName)
+	return script.Vacant() && script.MemoryKills() == 0 && j.Cgroup.Charged() <= j.Limits.Memory/laneResidue
 }

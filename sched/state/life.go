@@ -21,7 +21,8 @@ type Reports struct {
 
 func (s *State) submit(sub *Submission) *wire.Error {
 	r := &record{Job: sub.Job, Args: sub.Args}
-	if held := true; !r.Spec.Interactive {
+	if !r.Spec.Interactive {
+		var held bool
 		if r.Script, r.Context, held = s.blobsOf(sub); !held {
 			return ErrNotLike
 		}

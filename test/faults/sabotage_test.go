@@ -26,7 +26,7 @@ type sabotage struct {
 
 func sabotages() []sabotage {
 	return []sabotage{
-		{"sched/jobs.go", "effects, err := l.commitFor(req, state.Command{Submit: admitted})",
+		{"sched/jobs.go", "effects, err := l.commitFor(req, state.Command{Submit: cmp.Or(abridged, admitted)})",
 			"if name := sub.Spec.Name; name[len(name)-1] == '3' { reply.ID = 1 << 20; return reply, nil }; %s", []string{lost}},
 		{"node/runner/record.go", "j := r.newJob(saved)", "if saved.Version > 0 { return errNotBegun }; %s", []string{twice, twoHolders}},
 		{"node/supervisor/status.go", "api.ExitOf(wait)", "api.Exit{Code: %s.Code & 1}", []string{untrue}},

@@ -197,6 +197,15 @@ func (j *Job) ShareOn(node string) (Share, bool) {
 	return Share{}, false
 }
 
+// ScriptStep returns the step that stands for the script of a job that has started, as it is while that runs.
+func (j *Job) ScriptStep(started Time) Step {
+	share := j.Shares[0]
+	return Step{
+		ID: BatchStep, Name: "batch", State: Running, Started: started,
+		Nodes: []string{share.Node}, Tasks: 1, CPUs: share.CPUs.Len(), Memory: share.Memory, GPUs: share.GPUs.Len(),
+	}
+}
+
 // Elapsed returns how long the job has run, less its pauses, in whole seconds.
 func (j *Job) Elapsed(now Time) time.Duration {
 	switch {

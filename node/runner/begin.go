@@ -162,12 +162,3 @@ func interpreter(script []byte) []string {
 	}
 	return []string{command}
 }
-
-// scriptStep returns the step that stands for the script, as it is while that runs.
-func (j *job) scriptStep() api.Step {
-	share := j.Job.Shares[0]
-	return api.Step{
-		ID: api.BatchStep, Name: "batch", State: api.Running, Started: j.Started,
-		Nodes: []string{share.Node}, Tasks: 1, CPUs: share.CPUs.Len(), Memory: share.Memory, GPUs: share.GPUs.Len(),
-	}
-}

@@ -46,11 +46,15 @@ func (j *job) cleared() bool {
 			return false
 		}
 	}
-	if j.leavesLane() {
-		return true
+	j.keepsGroup = j.laneKind != "" && j.leftClean()
+	return j.keepsGroup || j.removeGroup() == nil
+}
+
+func (j *job) removeGroup() error {
+	if err := j.groupOf(scriptName).Remove(); err != nil { // which spares the next a search
+		return err
 	}
-	j.laneKind = ""
-	return j.groupOf(scriptName).Remove() == nil && j.Cgroup.Remove() == nil // the first spares the second a search
+	return j.Cgroup.Remove()
 }
 
 // outlast waits, however long that takes, for what is left of a job that is Stuck. The job is over for its

@@ -220,7 +220,7 @@ func (j *job) concludeScript() {
 	if j.Ending.ScriptOverMemory {
 		result.Exit = j.End.Exit
 	}
-	step := j.scriptStep()
+	step := j.Job.ScriptStep(j.Started)
 	step.State, step.Ended, step.Exit = result.Exit.StepState(j.Ending.Cut), j.End.At, result.Exit
 	step.Record(result.Usage)
 	j.reportSteps(step)

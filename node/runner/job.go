@@ -34,6 +34,8 @@ type job struct {
 	dismissing sync.Mutex
 	// laneKind is set while the job's cgroups may yet serve another: see lanes.go.
 	laneKind string
+	// keepsGroup means that they are empty, and wait for that.
+	keepsGroup bool
 	// recordSize is that of the file, if this agent may add to it.
 	recordSize int
 
@@ -255,11 +257,7 @@ func (j *job) deliver(s api.Signal) {
 
 // awaitForgetting removes the job's directory once the scheduler has its end.
 func (j *job) awaitForgetting() {
-	defer func() {
-		if j.laneKind != "" {
-			_ = j.Cgroup.Remove() // at worst the next agent does
-		}
-	}()
+	defer j.passGroupOn(false)
 	ifForgotten := func(do func()) bool {
 		j.r.mu.Lock()
 		defer j.r.mu.Unlock()
@@ -272,10 +270,7 @@ func (j *job) awaitForgetting() {
 		if ifForgotten(func() {}) {
 			// The record goes first: beside no status file, it would mean a job that is still to run.
 			// So does it before the lane, in which a later agent would kill whatever it found.
-			if unix.Unlink(j.path(recordName)) == nil && j.laneKind != "" {
-				j.r.lanes.offer(j.laneKind, j.Cgroup)
-				j.laneKind = ""
-			}
+			j.passGroupOn(unix.Unlink(j.path(recordName)) == nil)
 			if err := j.removeDir(); err != nil {
 				j.warn("cannot remove a job's directory", err)
 			}

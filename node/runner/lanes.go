@@ -89,12 +89,20 @@ func (j *job) chooseGroup(tree cgroup.Group) {
 	}
 }
 
-// leavesLane reports whether the job's cgroups are as good as new, now that its script has gone.
-// What the script left may have been killed at the limit since, and that would count against the next task.
-func (j *job) leavesLane() bool {
-	if j.laneKind == "" || j.Ending == nil || j.Ending.Cause != api.Exited || j.Ending.Cut || j.crew.started() != 1 {
-		return false
+// leftClean reports whether the job's cgroups are empty, and have had nothing but a script that ended by itself.
+func (j *job) leftClean() bool {
+	return j.Ending != nil && j.Ending.Cause == api.Exited && !j.Ending.Cut && j.crew.started() == 1 && j.runsScript() && j.groupOf(scriptName).Vacant()
+}
+
+// passGroupOn offers or removes the cgroups that the job has kept. What its script left may have been killed at the limit, and that would count against the next task.
+func (j *job) passGroupOn(offer bool) {
+	if !j.keepsGroup {
+		return
 	}
-	script := j.groupOf(scriptName)
-	return script.Vacant() && script.MemoryKills() == 0 && j.Cgroup.Charged() <= j.Limits.Memory/laneResidue
+	j.keepsGroup = false
+	if offer && j.laneKind != "" && j.groupOf(scriptName).MemoryKills() == 0 && j.Cgroup.Charged() <= j.Limits.Memory/laneResidue {
+		j.r.lanes.offer(j.laneKind, j.Cgroup)
+	} else if err := j.removeGroup(); err != nil {
+		j.warn("cannot remove a job's cgroup", err)
+	}
 }

@@ -9,8 +9,8 @@ import (
 	"sitebox/internal/api"
 )
 
-// briefTask is how long a task of an array runs before the scheduler is told of its script, which most of a large array's never need to be.
-const briefTask = 100 * time.Millisecond
+// briefTask is how long a script runs before the scheduler is told so. Until then it takes that for granted, and of a brief one it hears only the end.
+const briefTask = 250 * time.Millisecond
 
 // longestLinger is the most that the end of a brief task waits for those of its neighbours.
 const longestLinger = 5 * time.Millisecond
@@ -50,15 +50,11 @@ func (j *job) brief() bool { return j.order.Array.ID != 0 && time.Since(j.ordere
 
 // reportScript says that the script runs.
 func (j *job) reportScript() {
-	step := j.scriptStep()
-	if j.Job.Array.ID == 0 {
-		j.reportSteps(step)
-		return
-	}
+	step := j.Job.ScriptStep(j.Started)
 	j.r.mu.Lock()
 	defer j.r.mu.Unlock()
 	j.steps = []api.Step{step}
-	time.AfterFunc(briefTask, func() {
+	time.AfterFunc(briefTask-time.Since(j.ordered), func() {
 		j.r.mu.Lock()
 		defer j.r.mu.Unlock()
 		if !j.closing {

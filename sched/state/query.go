@@ -3,6 +3,7 @@ package state
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"sitebox/internal/api"
 	"sitebox/internal/wire"
@@ -73,13 +74,23 @@ func (s *State) viewAll(records []*record, now api.Time, waits Waits) []api.Job 
 	jobs, judge, reasons := slices.Grow([]api.Job(nil), len(records)), s.judge(now), waits.Reasons(now)
 	for r := range listed(records, func(r *record) *api.Job { return &r.Job }) {
 		jobs = append(jobs, r.Job)
-		if job := &jobs[len(jobs)-1]; job.State == api.Pending {
+		switch job := &jobs[len(jobs)-1]; {
+		case r.scriptUnreported(now):
+			job.Steps = mergeSteps(job.Steps, []api.Step{job.ScriptStep(job.Started)})
+		case job.State == api.Pending:
 			r.explain(job, now, reasons)
 			job.Points = judge.Points(job)
 			job.Priority += job.Points.Sum()
 		}
 	}
 	return jobs
+}
+
+// scriptUnreported reports whether a job's script may be running though its node has not said so, which it does only after a moment.
+func (r *record) scriptUnreported(now api.Time) bool {
+	const moment = 2 * time.Second
+	return r.active() && !r.Spec.Interactive && !r.Spec.Stage && now < r.Started.Add(moment) &&
+		!slices.ContainsFunc(r.Steps, func(s api.Step) bool { return s.ID == api.BatchStep })
 }
 
 // view returns a job as people see it, with the reason that it waits.

@@ -54,7 +54,7 @@ func TestAnOwnerPauses(t *testing.T) {
 
 func TestAPauseEndsByItself(t *testing.T) {
 	n := start(t, standin.Machine{Cards: standin.A100s(1)})
-	const children = `cat /proc/$(cat "$SITEBOX_DIR/agent.pid")/task/*/children | wc -w`
+	const children = `for p in $(cat /proc/$(cat "$SITEBOX_DIR/agent.pid")/task/*/children); do cat /proc/$p/comm; done | grep -vx nursery | wc -l`
 	n.Expect(children, "1")
 	n.Run("sitebox pause --for 1h")
 	job := n.waits("")

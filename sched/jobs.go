@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"sitebox/internal/api"
+	"sitebox/internal/cbor"
 	"sitebox/internal/ranges"
 	"sitebox/internal/wire"
 	"sitebox/sched/state"
@@ -24,7 +25,7 @@ func (l *leader) request(ctx context.Context, req wire.Request) state.Request {
 		if err := l.history.Find(ctx, q, req.User, answer.Add); err != nil {
 			return false, false, api.Unreachable("the scheduler, %s, cannot read how job %s ended: %v", l.Node, ref, err)
 		}
-		jobs := answer.Jobs()
+		jobs := state.Collect(answer.Jobs())
 		return !slices.ContainsFunc(jobs, func(j api.Job) bool { return j.State != api.Completed }), len(jobs) > 0, nil
 	}}
 }
@@ -74,32 +75,48 @@ func (l *leader) submit(ctx context.Context, req wire.Request, sub *api.Submissi
 	return reply, nil
 }
 
-func (l *leader) jobs(_ context.Context, req wire.Request, q *api.JobQuery) (list api.JobList, err error) {
-	if err := l.verified(func(s *state.State) {
-		list = api.JobList{Cluster: s.Config.Settings.Cluster, Now: now()}
-		list.Jobs, err = s.Jobs(q, req.User, list.Now, *l.waits.Load())
-	}); err != nil {
-		return list, err
-	}
-	return list, err
+// jobList is an api.JobList whose jobs have been encoded one by one.
+type jobList struct {
+	Cluster string
+	Now     api.Time
+	Jobs    wire.Raw
 }
 
-func (l *leader) accounts(ctx context.Context, req wire.Request, q *api.HistoryQuery) (list api.JobList, err error) {
+func (l *leader) jobs(_ context.Context, req wire.Request, q *api.JobQuery) (list jobList, err error) {
+	unverified := l.verified(func(s *state.State) {
+		list = jobList{Cluster: s.Config.Settings.Cluster, Now: now()}
+		var jobs state.Listing
+		if jobs, err = s.List(q, req.User, list.Now, *l.waits.Load()); err == nil {
+			list.Jobs = cbor.Series(jobs)
+		}
+	})
+	return list, cmp.Or(unverified, err)
+}
+
+func (l *leader) accounts(ctx context.Context, req wire.Request, q *api.HistoryQuery) (jobList, error) {
+	list, jobs, err := l.account(ctx, req, q)
+	if err != nil {
+		return jobList{}, err
+	}
+	return jobList{list.Cluster, list.Now, cbor.Series(jobs)}, nil
+}
+
+// account returns a list without its jobs, and those.
+func (l *leader) account(ctx context.Context, req wire.Request, q *api.HistoryQuery) (list api.JobList, jobs state.Listing, err error) {
 	q.Mine = q.Mine || q.MineByDefault && !l.operator(req.User)
 	var unsettled []api.Job
 	if err := l.verified(func(s *state.State) {
 		list = api.JobList{Cluster: s.Config.Settings.Cluster, Now: now()}
 		unsettled = s.Unsettled(q.Jobs, list.Now, *l.waits.Load())
 	}); err != nil {
-		return list, err
+		return list, nil, err
 	}
 	if err := l.historyComplete(); err != nil {
-		return list, err
+		return list, nil, err
 	}
 	answer := state.NewAccounting(q, req.User, unsettled)
 	err = l.history.Find(ctx, q, req.User, answer.Add)
-	list.Jobs = answer.Jobs()
-	return list, err
+	return list, answer.Jobs(), err
 }
 
 func (l *leader) await(ctx context.Context, req wire.Request, w *api.Wait) (api.JobList, error) {
@@ -117,11 +134,14 @@ func (l *leader) await(ctx context.Context, req wire.Request, w *api.Wait) (api.
 			return api.JobList{}, notLeader("") // the agent is stopping, if anyone is there to hear it
 		}
 	}
-	list, err := l.accounts(ctx, req, &api.HistoryQuery{Filter: api.Filter{Jobs: []api.Ref{w.Job}}, Steps: true})
-	if err == nil && len(list.Jobs) == 0 {
-		err = api.UnknownJob()
+	list, jobs, err := l.account(ctx, req, &api.HistoryQuery{Filter: api.Filter{Jobs: []api.Ref{w.Job}}, Steps: true})
+	if err != nil {
+		return list, err
 	}
-	return list, err
+	if list.Jobs = state.Collect(jobs); len(list.Jobs) == 0 {
+		return list, api.UnknownJob()
+	}
+	return list, nil
 }
 
 func (l *leader) control(ctx context.Context, req wire.Request, c *api.JobControl) (api.Failures, error) {

@@ -49,12 +49,14 @@ type Console struct {
 // A Program is the body of a command.
 type Program func(c *Console, args []string) error
 
-// gcPercent lets most commands end before they collect any garbage.
-const gcPercent = 400
+// List is Main for a command that may hold many thousands of jobs at once, nearly all of which it needs to the end.
+func List(name string, args []string, program Program) int {
+	debug.SetGCPercent(1600) // no collection below 64 MB
+	return Main(name, args, program)
+}
 
 // Main runs a program on the process's own streams and the local agent, and returns its exit status.
 func Main(name string, args []string, program Program) int {
-	debug.SetGCPercent(gcPercent)
 	agent := client.New(sitedir.Find())
 	defer agent.Close()
 	c := &Console{

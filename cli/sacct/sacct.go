@@ -30,7 +30,7 @@ const (
 )
 
 // Main runs the command, and returns its exit status.
-func Main(args []string) int { return console.Main("sacct", args, Run) }
+func Main(args []string) int { return console.List("sacct", args, Run) }
 
 // Run is the command's body.
 func Run(c *console.Console, args []string) error {
@@ -48,6 +48,7 @@ func Run(c *console.Console, args []string) error {
 		return err
 	}
 	o.query.Steps = !o.noSteps || o.json || slices.ContainsFunc(report, sumsSteps)
+	o.query.Brief = !o.json && !slices.ContainsFunc(report, func(c table.Column[row]) bool { return c.Head == "SubmitLine" })
 	list, err := o.fetch()
 	if err != nil {
 		return err

@@ -25,7 +25,7 @@ const (
 const usualOrder = "P,t,-Turn"
 
 // Main runs the command, and returns its exit status.
-func Main(args []string) int { return console.Main("squeue", args, Run) }
+func Main(args []string) int { return console.List("squeue", args, Run) }
 
 // Run is the command's body.
 func Run(c *console.Console, args []string) error {
@@ -72,8 +72,10 @@ func (o *options) show() error {
 
 // fetch asks for the jobs, and points out a user or node that does not exist.
 func (o *options) fetch() (api.JobList, error) {
-	derived := strings.Contains(strings.ToLower(o.format.String()), "derivedec") // it comes from the steps
-	list, err := console.Call(o.c, api.Jobs, api.JobQuery{Filter: o.filter, Steps: o.steps || o.json || derived})
+	asked := strings.ToLower(o.format.String() + o.order)
+	derived := strings.Contains(asked, "derivedec")                                      // it comes from the steps
+	brief := !o.json && !strings.Contains(asked, "o") && !strings.Contains(asked, "all") // neither %o nor Command
+	list, err := console.Call(o.c, api.Jobs, api.JobQuery{Filter: o.filter, Steps: o.steps || o.json || derived, Brief: brief})
 	if err != nil {
 		return list, console.Baref("slurm_load_jobs error: %w", err)
 	}

@@ -75,8 +75,8 @@ type Filter struct {
 // scheduler does not know it, the answer is the error wire.NotFound.
 type JobQuery struct {
 	Filter
-	// Steps asks for the jobs' steps too.
-	Steps bool `cbor:",omitempty"`
+	// Steps asks for the jobs' steps too, and Brief does without their Command and SubmitLine, in which alone a sweep's differ.
+	Steps, Brief bool `cbor:",omitempty"`
 }
 
 // HistoryQuery asks for jobs that were in the system at some time from From to To; zero is no bound.
@@ -84,7 +84,8 @@ type JobQuery struct {
 type HistoryQuery struct {
 	Filter
 	From, To Time
-	Steps    bool `cbor:",omitempty"`
+	// Steps and Brief are as in a JobQuery.
+	Steps, Brief bool `cbor:",omitempty"`
 	// Duplicates asks for every attempt of a requeued job, and not only the last.
 	Duplicates bool `cbor:",omitempty"`
 	// MineByDefault sets Mine unless the caller is an administrator.

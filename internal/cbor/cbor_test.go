@@ -121,14 +121,22 @@ func TestALibraryReadsWhatIsWrittenAndWritesWhatIsRead(t *testing.T) {
 func TestASeriesComesBackWhole(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	for range 300 {
-		var want, got api.JobList
+		var want api.JobList
 		var job api.Job
 		for range 1 + r.IntN(20) {
 			fill(r, reflect.ValueOf(&job).Elem(), 1+r.IntN(8))
 			want.Jobs = append(want.Jobs, job)
 		}
-		if err := cbor.Decode(cbor.Append(nil, want), &got); err != nil || !reflect.DeepEqual(got, want) {
-			t.Fatalf("%+v came back as\n%+v: %v", want, got, err)
+		streamed := cbor.Series(func(yield func(*api.Job) bool) {
+			for _, job = range want.Jobs {
+				yield(&job)
+			}
+		})
+		for _, sent := range []any{want, struct{ Jobs cbor.Raw }{streamed}} {
+			var got api.JobList
+			if err := cbor.Decode(cbor.Append(nil, sent), &got); err != nil || !reflect.DeepEqual(got, want) {
+				t.Fatalf("%+v came back as\n%+v: %v", want, got, err)
+			}
 		}
 	}
 }

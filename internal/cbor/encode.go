@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding"
 	endian "encoding/binary"
+	"iter"
 	"math"
 	"reflect"
 	"slices"
@@ -37,6 +38,24 @@ func Append(out []byte, v any) []byte {
 		value = addressOf(value)
 	}
 	return shapeOf(value.Type().Elem()).append(out, value.UnsafePointer())
+}
+
+// Series encodes some structs as a slice with the option series would be, without holding them all.
+// Each needs to last only until the next is yielded, and what it points to until the one after that.
+func Series[T any](items iter.Seq[*T]) Raw {
+	const wideArray = majorArray | (firstWide + 2)
+	s, out := shapeOf(reflect.TypeFor[T]()), append(make([]byte, 0, 1<<10), wideArray, 0, 0, 0, 0)
+	var before *T
+	var count uint32
+	for item := range items {
+		out, _ = s.appendFields(out, unsafe.Pointer(item), unsafe.Pointer(before))
+		if count++; before == nil {
+			before = new(T)
+		}
+		*before = *item
+	}
+	endian.BigEndian.PutUint32(out[1:], count)
+	return out
 }
 
 // addressOf returns that of a copy.
@@ -179,7 +198,9 @@ func (s *shape) appendFields(out []byte, p, before unsafe.Pointer) (_ []byte, wr
 		f := &s.fields[i]
 		at, wrote := unsafe.Add(p, f.offset), false
 		if before != nil {
-			out, wrote = f.appendChange(out, at, unsafe.Add(before, f.offset))
+			if was := unsafe.Add(before, f.offset); !identical(at, was, f.size) {
+				out, wrote = f.appendChange(out, at, was)
+			}
 		} else if wrote = !f.omitted(at); wrote {
 			out = f.append(append(out, f.name...), at)
 		}
@@ -209,13 +230,11 @@ func (f *field) omitted(p unsafe.Pointer) bool {
 // appendChange writes a field, unless it is as it was. Of a record, or one that is pointed to, it writes only what has changed.
 func (f *field) appendChange(out []byte, p, before unsafe.Pointer) (_ []byte, wrote bool) {
 	s := f.shape
-	if bits(p, s.size) == bits(before, s.size) {
-		return out, false
-	}
 	if s.form == pointer && *(*unsafe.Pointer)(p) != nil && *(*unsafe.Pointer)(before) != nil {
 		s, p, before = s.elem, *(*unsafe.Pointer)(p), *(*unsafe.Pointer)(before)
 	}
 	switch {
+	case identical(p, before, s.size):
 	case s.form == record:
 		if longer, wrote := s.appendFields(append(out, f.name...), p, before); wrote {
 			return longer, true

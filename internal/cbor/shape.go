@@ -220,9 +220,17 @@ func (s *shape) nth(first unsafe.Pointer, n int) unsafe.Pointer {
 
 func bits(p unsafe.Pointer, size uintptr) string { return unsafe.String((*byte)(p), size) }
 
+// identical spares the commonest size a call.
+func identical(a, b unsafe.Pointer, size uintptr) bool {
+	if size == 8 {
+		return *(*[8]byte)(a) == *(*[8]byte)(b)
+	}
+	return bits(a, size) == bits(b, size)
+}
+
 // same reports whether two values are equal. It may miss that two maps are.
 func (s *shape) same(a, b unsafe.Pointer) bool {
-	if bits(a, s.size) == bits(b, s.size) {
+	if identical(a, b, s.size) {
 		return true
 	}
 	switch s.form {

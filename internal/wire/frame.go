@@ -12,7 +12,6 @@ package wire
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -77,12 +76,17 @@ func readSize(r io.Reader, limit int) (int, error) {
 }
 
 func readBody(r io.Reader, size int) ([]byte, error) {
-	body := bytes.NewBuffer(make([]byte, 0, min(size, 64<<10)+bytes.MinRead))
-	_, err := io.CopyN(body, r, int64(size))
-	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
+	var body []byte
+	for len(body) < size {
+		had, room := len(body), min(size, max(64<<10, 4*len(body)))
+		body = append(make([]byte, 0, room), body...)[:room]
+		if _, err := io.ReadFull(r, body[had:]); errors.Is(err, io.EOF) {
+			return nil, io.ErrUnexpectedEOF
+		} else if err != nil {
+			return nil, err
+		}
 	}
-	return body.Bytes(), err
+	return body, nil
 }
 
 // Conn is a connection that carries frames. Several goroutines may send, and one may receive.

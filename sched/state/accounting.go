@@ -21,7 +21,7 @@ type Accounting struct {
 // NewAccounting starts an answer with what [State.Unsettled] has returned.
 func NewAccounting(q *api.HistoryQuery, caller api.User, unsettled []api.Job) *Accounting {
 	a := &Accounting{
-		query: q, matcher: newMatcher(&q.Filter, caller), picker: newPicker(q.Jobs), veil: veil{caller: caller, steps: q.Steps},
+		query: q, matcher: newMatcher(&q.Filter, caller), picker: newPicker(q.Jobs), veil: veil{caller: caller, steps: q.Steps, brief: q.Brief},
 		live: make(map[api.JobID]int, len(unsettled)), latest: map[api.JobID]int{},
 	}
 	for i := range unsettled {
@@ -45,14 +45,13 @@ func (a *Accounting) consider(j *api.Job) bool {
 	if !a.matcher.matchesRequest(j) || !wasThere(j, a.query) || !a.picker.pick(j) {
 		return false
 	}
-	a.veil.draw(j)
 	a.jobs = append(a.jobs, j)
 	return true
 }
 
-// Jobs returns the answer.
-func (a *Accounting) Jobs() []api.Job {
-	return list(slices.DeleteFunc(a.jobs, func(j *api.Job) bool { return !a.query.Duplicates && j.Restarts != a.latest[j.ID] }))
+// Jobs returns the answer, which can be gone through once.
+func (a *Accounting) Jobs() Listing {
+	return a.veil.over(slices.DeleteFunc(a.jobs, func(j *api.Job) bool { return !a.query.Duplicates && j.Restarts != a.latest[j.ID] }))
 }
 
 // wasThere reports whether a job was in the system, and in one of the states asked for, between a query's times.

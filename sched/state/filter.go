@@ -80,10 +80,11 @@ func (p picker) pick(j *api.Job) bool {
 
 // veil makes jobs fit to be shown to a user. A command line may hold a script and an environment, so that is its owner's alone.
 type veil struct {
-	caller api.User
-	steps  bool
-	// bare is the last Spec that was veiled, which the next job may share, and veiled what became of it.
-	bare, veiled *api.Spec
+	caller       api.User
+	steps, brief bool
+	// spare has room for the Spec of this job, and that of the one before.
+	spare [2]api.Spec
+	turn  int
 }
 
 // shown is draw for one job.
@@ -92,27 +93,43 @@ func shown(j api.Job, to api.User, steps bool) api.Job {
 	return j
 }
 
+// draw may leave the job with a Spec that lasts only until the next but one is drawn.
 func (v *veil) draw(j *api.Job) {
 	if !v.steps {
 		j.Steps, j.Trace = nil, api.Trace{}
 	}
-	if v.caller.May(j.User) {
+	if !v.brief && v.caller.May(j.User) {
 		return
 	}
-	if j.Spec != v.bare {
-		v.bare, v.veiled = j.Spec, new(*j.Spec)
-		v.veiled.SubmitLine = ""
+	v.turn = 1 - v.turn
+	v.spare[v.turn] = *j.Spec
+	if j.Spec = &v.spare[v.turn]; v.brief {
+		j.Spec.Command = ""
 	}
-	j.Spec = v.veiled
+	j.Spec.SubmitLine = ""
 }
 
-// list copies some jobs, in the order of an api.JobList.
-func list(some []*api.Job) []api.Job {
-	jobs := slices.Grow([]api.Job(nil), len(some))
-	for j := range listed(some, func(j *api.Job) *api.Job { return j }) {
+// A Listing yields jobs in the order of an api.JobList. It makes no copy of them all, so each lasts only as cbor.Series requires.
+type Listing = iter.Seq[*api.Job]
+
+// Collect copies the jobs of a listing.
+func Collect(listing Listing) (jobs []api.Job) {
+	for j := range listing {
 		jobs = append(jobs, *j)
+		jobs[len(jobs)-1].Spec = new(*j.Spec)
 	}
 	return jobs
+}
+
+// over lists some jobs, and changes them.
+func (v *veil) over(jobs []*api.Job) Listing {
+	return func(yield func(*api.Job) bool) {
+		for j := range listed(jobs, func(j *api.Job) *api.Job { return j }) {
+			if v.draw(j); !yield(j) {
+				return
+			}
+		}
+	}
 }
 
 // listed yields some jobs in the order of an api.JobList.

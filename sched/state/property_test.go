@@ -119,7 +119,7 @@ func TestRandomLives(t *testing.T) {
 			for _, row := range latestRows(s.history) {
 				answer.Add(&row)
 			}
-			for _, j := range answer.Jobs() {
+			for _, j := range Collect(answer.Jobs()) {
 				tasks[j.Ref().ID] -= max(1, j.Array.Tasks.Len())
 			}
 			for id, missing := range tasks {

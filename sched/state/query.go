@@ -27,8 +27,8 @@ func (s *State) candidates(refs []api.Ref, all map[api.JobID]*record) map[api.Jo
 	return found
 }
 
-// Jobs answers a query about the queue.
-func (s *State) Jobs(q *api.JobQuery, caller api.User, now api.Time, waits Waits) ([]api.Job, error) {
+// List answers a query about the queue. The listing reads the state.
+func (s *State) List(q *api.JobQuery, caller api.User, now api.Time, waits Waits) (Listing, error) {
 	if len(q.Jobs) == 1 && s.jobs[q.Jobs[0].ID] == nil && s.arrays[q.Jobs[0].ID] == nil {
 		return nil, api.UnknownJob()
 	}
@@ -42,20 +42,22 @@ func (s *State) Jobs(q *api.JobQuery, caller api.User, now api.Time, waits Waits
 			matches = append(matches, r)
 		}
 	}
-	jobs, v := s.viewAll(matches, now, waits), veil{caller: caller, steps: q.Steps}
-	for i := range jobs {
-		v.draw(&jobs[i])
-	}
-	if len(p) == 0 {
-		return jobs, nil
-	}
-	var picked []*api.Job // which may leave the records of an array in another order
-	for i := range jobs {
-		if p.pick(&jobs[i]) {
-			picked = append(picked, &jobs[i])
+	views, v := s.viewAll(matches, now, waits), &veil{caller: caller, steps: q.Steps, brief: q.Brief}
+	if len(p) > 0 {
+		var picked []*api.Job // which may leave the records of an array in another order
+		for job := range views {
+			if p.pick(job) {
+				picked = append(picked, new(*job))
+			}
 		}
+		return v.over(picked), nil
 	}
-	return list(picked), nil
+	return func(yield func(*api.Job) bool) {
+		views(func(job *api.Job) bool {
+			v.draw(job)
+			return yield(job)
+		})
+	}, nil
 }
 
 // Unsettled lists the jobs that a query may be about, and that are not yet in the history.
@@ -66,24 +68,30 @@ func (s *State) Unsettled(refs []api.Ref, now api.Time, waits Waits) []api.Job {
 			records = append(records, r)
 		}
 	}
-	return s.viewAll(records, now, waits)
-}
-
-// viewAll returns the view of each record, in the order of an api.JobList. A waiting job has the priority that it has now.
-func (s *State) viewAll(records []*record, now api.Time, waits Waits) []api.Job {
-	jobs, judge, reasons := slices.Grow([]api.Job(nil), len(records)), s.judge(now), waits.Reasons(now)
-	for r := range listed(records, func(r *record) *api.Job { return &r.Job }) {
-		jobs = append(jobs, r.Job)
-		switch job := &jobs[len(jobs)-1]; {
-		case r.scriptUnreported(now):
-			job.Steps = mergeSteps(job.Steps, []api.Step{job.ScriptStep(job.Started)})
-		case job.State == api.Pending:
-			r.explain(job, now, reasons)
-			job.Points = judge.Points(job)
-			job.Priority += job.Points.Sum()
-		}
+	jobs := make([]api.Job, 0, len(records))
+	for job := range s.viewAll(records, now, waits) {
+		jobs = append(jobs, *job)
 	}
 	return jobs
+}
+
+// viewAll lists the view of each record. A waiting job has the priority that it has now.
+func (s *State) viewAll(records []*record, now api.Time, waits Waits) Listing {
+	return func(yield func(*api.Job) bool) {
+		job, judge, reasons := new(api.Job), s.judge(now), waits.Reasons(now)
+		for r := range listed(records, func(r *record) *api.Job { return &r.Job }) {
+			if *job = r.Job; r.scriptUnreported(now) {
+				job.Steps = mergeSteps(job.Steps, []api.Step{job.ScriptStep(job.Started)})
+			} else if job.State == api.Pending {
+				r.explain(job, now, reasons)
+				job.Points = judge.Points(job)
+				job.Priority += job.Points.Sum()
+			}
+			if !yield(job) {
+				return
+			}
+		}
+	}
 }
 
 // scriptUnreported reports whether a job's script may be running though its node has not said so, which it does only after a moment.

@@ -2,12 +2,14 @@ package state
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"unsafe"
 
 	"sitebox/internal/api"
+	"sitebox/internal/cbor"
 	"sitebox/internal/wire"
 )
 
@@ -47,5 +49,25 @@ func TestASweepSendsItsScriptOnce(t *testing.T) {
 func TestAWaitingJobStaysSmall(t *testing.T) {
 	if r, spec := unsafe.Sizeof(record{}), unsafe.Sizeof(api.Spec{}); r > 760 || spec > 760 {
 		t.Errorf("a record has %d bytes and a Spec %d: see what docs/performance.md says of a waiting job's memory", r, spec)
+	}
+}
+
+func TestAStreamedListVeilsEachJobByItself(t *testing.T) {
+	s := oneNode(t)
+	owners := []api.User{ada, bob, bob, bob, ada, ada, bob}
+	for i, owner := range owners {
+		s.mustSubmit(owner, api.Submission{Hold: true, Spec: api.Spec{Name: fmt.Sprint(i), Command: "run", SubmitLine: "sbatch run"}})
+	}
+	for _, brief := range []bool{false, true} {
+		listing, _ := s.List(&api.JobQuery{Brief: brief}, ada, s.now, Waits{})
+		var list api.JobList
+		if err := wire.Unmarshal(wire.Marshal(struct{ Jobs wire.Raw }{cbor.Series(listing)}), &list); err != nil || len(list.Jobs) != len(owners) {
+			t.Fatalf("%d jobs: %v", len(list.Jobs), err)
+		}
+		for i, j := range list.Jobs {
+			if j.Spec.Name != fmt.Sprint(i) || (j.Spec.Command == "") != brief || (j.Spec.SubmitLine == "") != (brief || owners[i].Name == bob.Name) {
+				t.Errorf("with brief %v, job %d of %s has %+v", brief, i, j.User.Name, j.Spec)
+			}
+		}
 	}
 }

@@ -214,3 +214,12 @@ func (s *simulation) restartTwin() {
 	}
 	s.twin.now = s.State.now // as its next command would have it
 }
+
+// Jobs is List, collected.
+func (s *State) Jobs(q *api.JobQuery, caller api.User, now api.Time, waits Waits) ([]api.Job, error) {
+	listing, err := s.List(q, caller, now, waits)
+	if err != nil {
+		return nil, err
+	}
+	return Collect(listing), nil
+}

@@ -1,6 +1,7 @@
 package sbatch
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -102,6 +103,9 @@ func (o *options) read(text []byte, args []string) error {
 
 // readPBS applies the script's #PBS lines, unless anything that outranks them says --ignore-pbs.
 func (o *options) readPBS(text []byte, args []string) error {
+	if !bytes.Contains(text, []byte("#PBS")) {
+		return nil
+	}
 	ahead := newOptions(o.c)
 	_ = ahead.ReadEnv(&ahead.manual.Command, o.c.LookupEnv) // their faults are reported in their turn
 	_, _ = ahead.manual.Parse(args)

@@ -18,7 +18,7 @@ func Decode(data []byte, v any) error {
 	return DecodeSome(data, v, nil)
 }
 
-// DecodeSome is Decode for a struct whose fields have numbers. It passes over those that are not wanted.
+// DecodeSome is Decode for a struct whose fields have numbers. Of those that hold other values, it passes over any that is not wanted.
 func DecodeSome(data []byte, v any, wanted func(field uint64, value Raw) bool) error {
 	place, r := reflect.ValueOf(v), reader{data: data, wanted: wanted}
 	r.read(shapeOf(place.Type().Elem()), place.UnsafePointer())
@@ -134,7 +134,7 @@ func (r *reader) readFields(s *shape, p unsafe.Pointer, count int) {
 				next = 0
 			}
 		}
-		if found != nil && r.depth == 1 && r.wanted != nil {
+		if found != nil && r.depth == 1 && r.wanted != nil && found.form >= slice {
 			ahead, key := *r, reader{data: name}
 			if _, number := key.head(); !r.wanted(number, ahead.skip()) {
 				*r = ahead

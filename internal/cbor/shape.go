@@ -42,7 +42,7 @@ const (
 	raw
 	byteSlice
 	byteArray
-	slice
+	slice // this and the rest hold other values
 	series
 	array
 	mapping

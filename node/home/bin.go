@@ -44,7 +44,7 @@ func CopySelf(path string) (changed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	whole, err := unix.Mmap(int(self.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
+	whole, err := unix.Mmap(int(self.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED|unix.MAP_POPULATE)
 	if err != nil {
 		return false, os.NewSyscallError("mmap", err)
 	}

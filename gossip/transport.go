@@ -41,7 +41,7 @@ func (t *transport) config() *memberlist.Config {
 	c.RequireNodeNames = true
 	c.Transport, c.Delegate, c.Events, c.Alive = t, t, t, t
 	c.Logger = log.New(t, "", 0)
-	c.GossipInterval, c.GossipNodes = 100*time.Millisecond, 4 // news of a new scheduler is urgent
+	c.GossipInterval, c.GossipNodes = 150*time.Millisecond, 4 // news of a new scheduler is urgent, but each round wakes an idle agent
 	c.SuspicionMaxTimeoutMult = 3                             // a small cluster has few witnesses to wait for
 	c.UDPBufferSize = 1200                                    // leaves room for the seal and a tunnel's headers
 	c.EnableCompression = false                               // packets are too small to repay it

@@ -26,29 +26,34 @@ const (
 	restTime, restGarbage = 5 * time.Second, 2 << 20
 )
 
-// keepLean sets the pace of the garbage collector, and gives memory back to the machine after a spell of work.
+// keepLean sets the pace of the garbage collector. At rest, it gives memory back to the machine, and keeps to one thread, so that each timer wakes no second.
 func keepLean(ctx context.Context) {
-	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), mostThreads))
-	collected := notify.NewBell()
+	threads, collected := min(runtime.GOMAXPROCS(0), mostThreads), notify.NewBell()
+	watch := func() { runtime.AddCleanup(new([32]byte), notify.Bell.Ring, collected) }
 	var freedAt uint64
-	for watching := false; ; {
+	var resting bool
+	for watch(); ; {
 		live, allocated := heap()
 		debug.SetGCPercent(int(max(slackPercent, 100*leastSlack/max(live, 4<<20))))
-		if !watching {
-			runtime.AddCleanup(new([32]byte), notify.Bell.Ring, collected)
+		if resting {
+			runtime.GOMAXPROCS(1)
+		} else {
+			runtime.GOMAXPROCS(threads)
 		}
+		var timeUp bool
 		select {
 		case <-ctx.Done():
 			return
 		case <-collected:
-			watching = false
+			watch()
 		case <-time.After(restTime):
-			if _, now := heap(); now-allocated < restGarbage && now-freedAt > max(restGarbage, live/16) {
-				debug.FreeOSMemory()
-				unmapProgram()
-				freedAt = now
-			}
-			watching = true
+			timeUp = true
+		}
+		_, now := heap()
+		if resting = now-allocated < restGarbage && (timeUp || resting); resting && now-freedAt > max(2*restGarbage, live/16) {
+			debug.FreeOSMemory()
+			unmapProgram()
+			freedAt = now
 		}
 	}
 }

@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"sitebox/internal/atomicfile"
 	"sitebox/internal/sitedir"
 )
@@ -40,17 +38,18 @@ func CopySelf(path string) (changed bool, err error) {
 	if sameContent(self, path) {
 		return false, nil
 	}
-	info, err := self.Stat()
-	if err != nil {
+	if _, err := self.Seek(0, io.SeekStart); err != nil {
 		return false, err
 	}
-	whole, err := unix.Mmap(int(self.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED|unix.MAP_POPULATE)
-	if err != nil {
-		return false, os.NewSyscallError("mmap", err)
-	}
-	defer func() { _ = unix.Munmap(whole) }() // it fails only for what is not mapped
-	// The page cache keeps a file in pieces as large as it was written in, and a program in large ones starts a tenth faster.
-	return true, atomicfile.Write(path, whole, 0o755)
+	return true, atomicfile.Copy(path, inPieces{self}, 0o755)
+}
+
+// inPieces copies a program half a megabyte at a time. The page cache keeps a file in pieces as large as it was written in:
+// in smaller ones each command takes a fifth longer to start, and in larger ones an agent at rest has most of it mapped.
+type inPieces struct{ io.Reader }
+
+func (p inPieces) WriteTo(w io.Writer) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{p.Reader}, make([]byte, 512<<10))
 }
 
 func sameContent(a *os.File, path string) bool {

@@ -25,14 +25,13 @@ type inner struct {
 // sundry has the forms that the product's messages have few of.
 type sundry struct {
 	inner
-	Ratio   float32
-	Hash    [4]byte `cbor:"7,keyasint,omitzero"`
-	Pair    [2]int16
-	ByName  map[string][]int32 `json:"by_name,omitempty"`
-	ByID    map[api.StepID]*inner
-	Maybe   *bool `cbor:",omitempty"`
-	Left    int   `cbor:"-"`
-	private int
+	Ratio  float32
+	Hash   [4]byte `cbor:"7,keyasint,omitzero"`
+	Pair   [2]int16
+	ByName map[string][]int32 `json:"by_name,omitempty"`
+	ByID   map[api.StepID]*inner
+	Maybe  *bool `cbor:",omitempty"`
+	Left   int   `cbor:"-"`
 }
 
 // fill changes about one in so many of the values within v.

@@ -50,8 +50,10 @@ func write(path string, data []byte, flags int, mode uint32) error {
 	if mode&0o077 != 0 { // no umask hides a file from its owner
 		err = unix.Fchmod(fd, mode)
 	}
-	for n := 0; err == nil && len(data) > 0; data = data[max(0, n):] {
+	for err == nil && len(data) > 0 {
+		var n int
 		n, err = persist(func() (int, error) { return unix.Write(fd, data) })
+		data = data[max(0, n):]
 	}
 	if failure := unix.Close(fd); err == nil {
 		err = failure

@@ -18,7 +18,7 @@ import (
 const (
 	// onlyNursery, in its environment, makes the binary a nursery on its standard input.
 	onlyNursery = "_SITEBOX_NURSERY=only"
-	// WithNursery, in its environment, has the binary fork a nursery as it starts, which is far quicker than to start one later.
+	// WithNursery is a variable that has the binary fork a nursery as it starts, which is far quicker than to start one later.
 	WithNursery = "_SITEBOX_NURSERY=too"
 )
 

@@ -98,3 +98,29 @@ func TestABlockedQueueHidesNoRunnableJob(t *testing.T) {
 		t.Errorf("started %+v, and tried %d more", result.Starts, len(result.Waits.Tried))
 	}
 }
+
+// A limit that is cut to a reservation's end is in whole seconds, so it may reach just into whatever comes next.
+func TestAJobStartsInAReservationThatAnotherFollows(t *testing.T) {
+	const start = api.Time(1_000_000)
+	hardware, all := api.Hardware{Sockets: 1, CoresPerSocket: 2, ThreadsPerCore: 1, Memory: 2000}, []api.Portion{{Node: "n1"}}
+	site := &Site{
+		Nodes:      []Node{{Node: &api.Node{Name: "n1", Hardware: hardware}, Up: true}},
+		Partitions: []Partition{{&settings.Partition{Name: "main", State: settings.Up}, []int{0}}},
+		Reservations: []api.Reservation{
+			{Name: "first", Start: start, Duration: time.Hour, Portions: all},
+			{Name: "second", Start: start.Add(time.Hour), Duration: time.Hour, Portions: all},
+		},
+	}
+	job := &api.Job{ID: 1, Spec: &api.Spec{Need: api.Need{Reservation: "first"}, Partitions: []string{"main"}}}
+	class, err := NewClass(job)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var family Family
+	class.Jobs = []*api.Job{job}
+	family.Add(class)
+	queue := Queue{Families: slices.Values([]*Family{&family}), Classes: 1, Room: func(*Class) int { return 1 }}
+	if result := Plan(site, queue, start+500); len(result.Starts) != 1 {
+		t.Errorf("it waits: %+v", result.Waits.Tried[class])
+	}
+}

@@ -155,9 +155,14 @@ func (c *calendar) mayFit(g *ground, asked size, limit time.Duration) bool {
 		}
 		nodes = g.withGPUs
 	}
+	until := End(c.now, limit)
+	if own := g.lens.own; own != nil { // as narrow cuts it
+		_, end := own.window(c.now)
+		until = min(until, end)
+	}
 	return g.now.admits(&asked, g, nodes, func(node int) room {
 		if d := &c.nodes[node]; asked.mayGoIn(d) {
-			return d.during(g.lens, c.now, End(c.now, limit))
+			return d.during(g.lens, c.now, until)
 		}
 		return room{}
 	})

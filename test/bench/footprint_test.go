@@ -74,7 +74,7 @@ func BenchmarkFootprint(b *testing.B) {
 func BenchmarkChurn(b *testing.B) {
 	const jobs, batch = 200_000, 1000
 	s := start(b)
-	node, began := s.Status().Scheduler, time.Now()
+	node := s.Status().Scheduler
 	for done := batch; done <= jobs; done += batch {
 		if done/batch%2 == 0 {
 			s.sweep(batch, "ps")
@@ -95,6 +95,5 @@ func BenchmarkChurn(b *testing.B) {
 		}
 	}
 	s.Await("squeue -h | wc -l", "0")
-	b.ReportMetric(jobs/time.Since(began).Seconds(), "jobs/s")
 	s.Expect("wc -l <marks", fmt.Sprint(jobs))
 }

@@ -57,10 +57,11 @@ func (l *lanes) drop(unwanted func(*lane) bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.free = slices.DeleteFunc(l.free, func(free *lane) bool {
-		if unwanted(free) {
-			_ = free.group.Remove() // at worst the next agent does
+		if !unwanted(free) {
+			return false
 		}
-		return unwanted(free)
+		_ = free.group.Remove() // at worst the next agent does
+		return true
 	})
 }
 
@@ -100,7 +101,7 @@ func (j *job) passGroupOn(offer bool) {
 		return
 	}
 	j.keepsGroup = false
-	if offer && j.laneKind != "" && j.groupOf(scriptName).MemoryKills() == 0 && j.Cgroup.Charged() <= j.Limits.Memory/laneResidue {
+	if offer && j.groupOf(scriptName).MemoryKills() == 0 && j.Cgroup.Charged() <= j.Limits.Memory/laneResidue {
 		j.r.lanes.offer(j.laneKind, j.Cgroup)
 	} else if err := j.removeGroup(); err != nil {
 		j.warn("cannot remove a job's cgroup", err)

@@ -60,10 +60,26 @@ func (p *page) overview(ctx context.Context, thorough bool) *api.Overview {
 	case active = <-users:
 	case <-time.After(boardLead):
 	}
-	o.Checkups = p.checkups(ctx, api.CheckupQuery{Thorough: thorough, People: doctor.People(active)})
+	o.Checkups = p.checkAll(ctx, thorough, active)
 	asking.Wait()
 	o.Members, o.Now = p.members(), api.At(clock.Now())
 	return o
+}
+
+// checkAll asks a second time if the answers name people whom the question did not, so that every node tells of the same accounts.
+func (p *page) checkAll(ctx context.Context, thorough bool, active []api.UserLoad) map[string]*api.Checkup {
+	asked := doctor.People(active, *p.residents.Load())
+	all := p.checkups(ctx, api.CheckupQuery{Thorough: thorough, People: asked})
+	residents := doctor.Residents(all)
+	p.residents.Store(&residents)
+	if people := doctor.People(active, residents); !slices.Equal(people, asked) {
+		for node, again := range p.checkups(ctx, api.CheckupQuery{People: people}) {
+			if c := all[node]; c != nil {
+				c.UIDs = again.UIDs
+			}
+		}
+	}
+	return all
 }
 
 // checkups asks the members that are alive. To be thorough is to ask the rest too, since a blocked port makes a node seem dead.

@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"sitebox/internal/api"
@@ -22,10 +23,13 @@ type page struct {
 	server   *web.Server
 	examiner doctor.Examiner
 	started  time.Time
+	// residents are those that the nodes named when they were last asked.
+	residents atomic.Pointer[[]string]
 }
 
 func (a *agent) openPage(socket, cluster *wire.Mux) *page {
 	p := &page{agent: a, started: time.Now()}
+	p.residents.Store(new([]string))
 	p.server = web.New(web.Source{
 		Overview:  func(ctx context.Context) *api.Overview { return p.overview(ctx, false) },
 		Scheduler: a.router,

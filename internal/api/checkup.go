@@ -36,8 +36,12 @@ type Checkup struct {
 	ReplicaTrouble string `cbor:",omitempty"`
 	// PMIx and OpenMPI say whether each is installed.
 	PMIx, OpenMPI bool
-	Page          PageState
-	Outlook       Outlook
+	// Residents are the people in the machine's own /etc/passwd, if the agent is root.
+	Residents []string `cbor:",omitempty"`
+	// UIDs answers for the query's People. It has NoUID for one who has no account.
+	UIDs    map[string]int64 `cbor:",omitempty"`
+	Page    PageState
+	Outlook Outlook
 }
 
 // Disk is a file system that a node depends on.
@@ -64,8 +68,6 @@ type Outlook struct {
 	Ports []PortTrial `cbor:",omitempty"`
 	// Names has the addresses that members' names resolve to, for those that resolve.
 	Names map[string][]netip.Addr `cbor:",omitempty"`
-	// UIDs has NoUID for a person who has none.
-	UIDs map[string]int64 `cbor:",omitempty"`
 	// Opening has the commands that open the cluster's port in the node's own firewall, if it knows of one.
 	Opening []string `cbor:",omitempty"`
 }

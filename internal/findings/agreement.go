@@ -97,7 +97,7 @@ func (e *examination) names() {
 func (e *examination) accounts() {
 	people := map[string]bool{}
 	for _, c := range e.Checkups {
-		for name := range c.Outlook.UIDs {
+		for name := range c.UIDs {
 			people[name] = true
 		}
 	}
@@ -106,7 +106,7 @@ func (e *examination) accounts() {
 		uids := map[string][]string{}
 		for _, m := range e.Members {
 			c := cmp.Or(e.Checkups[m.Name], &api.Checkup{})
-			if uid, asked := c.Outlook.UIDs[person]; asked && uid != api.NoUID {
+			if uid, asked := c.UIDs[person]; asked && uid != api.NoUID {
 				key := fmt.Sprint(uid)
 				uids[key], having = append(uids[key], m.Name), append(having, m.Name)
 			} else if asked && !m.SubmitOnly {

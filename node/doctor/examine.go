@@ -37,6 +37,7 @@ type Scene struct {
 type Examiner struct {
 	machine recent[api.Checkup]
 	outlook recent[api.Outlook]
+	uids    recent[map[string]int64]
 }
 
 // Examine fills in all of a checkup that does not come from the agent itself.
@@ -48,11 +49,15 @@ func (e *Examiner) Examine(ctx context.Context, scene Scene, q api.CheckupQuery)
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	var c api.Checkup
+	var found map[string]int64
 	var measuring sync.WaitGroup
+	measuring.Go(func() {
+		found, _ = e.uids.get(ctx, fmt.Sprint(q.People), q.Thorough, func() map[string]int64 { return uids(q.People) })
+	})
 	measuring.Go(func() { c, _ = e.machine.get(ctx, "", q.Thorough, func() api.Checkup { return machine(scene) }) })
 	outlook, age := e.outlook.get(ctx, fmt.Sprint(scene.Members), q.Thorough, func() api.Outlook { return look(scene, q) })
 	measuring.Wait()
-	c.Outlook, c.Outlook.Age = outlook, age
+	c.UIDs, c.Outlook, c.Outlook.Age = found, outlook, age
 	return c
 }
 

@@ -19,7 +19,7 @@ import (
 func machine(scene Scene) api.Checkup {
 	_, noOpenMPI := exec.LookPath("ompi_info")
 	return api.Checkup{
-		Root: os.Geteuid() == 0, Addresses: addresses(), Disks: disks(scene),
+		Root: os.Geteuid() == 0, Addresses: addresses(), Disks: disks(scene), Residents: residents(),
 		PMIx: hasLibrary(pmix.SystemLibrary), OpenMPI: noOpenMPI == nil,
 	}
 }

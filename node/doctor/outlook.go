@@ -6,10 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"os/user"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -17,7 +14,6 @@ import (
 	"sitebox/gossip/firewall"
 	"sitebox/gossip/packet"
 	"sitebox/internal/api"
-	"sitebox/node/account"
 )
 
 const (
@@ -28,7 +24,6 @@ const (
 	// a few more names. So every node is checked by several, and a cluster's cost is not its size squared.
 	neighbours = 6
 	namesakes  = 24
-	maxPeople  = 200
 )
 
 // look finds how the others appear from here.
@@ -39,7 +34,6 @@ func look(scene Scene, q api.CheckupQuery) api.Outlook {
 	ring := slices.Concat(scene.Members[at:], scene.Members[:at])
 	var outlook api.Outlook
 	var looking sync.WaitGroup
-	looking.Go(func() { outlook.UIDs = uids(q.People) })
 	if len(ring) > 0 {
 		own, _ := netip.ParseAddrPort(ring[0].Address)
 		looking.Go(func() { outlook.Ports = tryPorts(ctx, ring[1:], own.Addr().IsLoopback(), uint16(scene.PagePort)) })
@@ -130,35 +124,4 @@ func resolve(ctx context.Context, members []api.Member) map[string][]netip.Addr 
 	}
 	resolving.Wait()
 	return names
-}
-
-// uids leaves out a person whom the directory of accounts could not be asked about.
-func uids(people []string) map[string]int64 {
-	found := map[string]int64{}
-	for _, name := range people[:min(len(people), maxPeople)] {
-		if entry, err := user.Lookup(name); err == nil {
-			found[name], _ = strconv.ParseInt(entry.Uid, 10, 64) // it is a number on Linux
-		} else if errors.As(err, new(user.UnknownUserError)) {
-			found[name] = api.NoUID
-		}
-	}
-	return found
-}
-
-// People lists those whose accounts should be alike on every node: who has jobs and, in a cluster that is root's, who is in this machine's /etc/passwd.
-func People(active []api.UserLoad) (people []string) {
-	for _, u := range active {
-		people = append(people, u.Name)
-	}
-	passwd, _ := os.ReadFile("/etc/passwd")
-	for line := range strings.Lines(string(passwd)) {
-		fields := strings.Split(strings.TrimSpace(line), ":")
-		if len(fields) < 7 || os.Geteuid() != 0 || strings.HasSuffix(fields[6], "nologin") || strings.HasSuffix(fields[6], "false") {
-			continue
-		}
-		if uid, err := strconv.ParseUint(fields[2], 10, 32); err == nil && uid != 0 && !account.System(uint32(uid)) && !slices.Contains(people, fields[0]) {
-			people = append(people, fields[0])
-		}
-	}
-	return people[:min(len(people), maxPeople)]
 }

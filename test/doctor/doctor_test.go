@@ -117,8 +117,8 @@ func TestMachinesThatDisagree(t *testing.T) {
 	if confined { // this machine has cgroups to lose
 		wrong = append(wrong, "no cgroups [ash birch cedar]")
 	}
+	await(cedar.Shell, status, wrong...) // the same list from any node, though this one has never heard of bob
 	await(ash.Shell, doctor, wrong...)
-	await(cedar.Shell, status, wrong...) // the same list, from any node
 	ash.Refuse("sitebox doctor", "FAULT    On cedar", "WARNING  The clock of birch")
 	ash.Expect(`curl -sf "$(sitebox web)" | grep -o -m1 'On cedar, the disk'`, "On cedar, the disk")
 

@@ -17,10 +17,18 @@ type guardedLog struct {
 	*store.Log
 	replica *replica
 	// running is set once the calls come from Raft's own goroutines.
-	running atomic.Bool
+	running atomic.Pointer[raft.Raft]
+	overlap overlap
 }
 
 func (g *guardedLog) write(do func() error) error {
+	if err := g.overlap.settle(); err != nil {
+		return err
+	}
+	return g.guard(do)
+}
+
+func (g *guardedLog) guard(do func() error) error {
 	if g.replica.ctx.Err() != nil {
 		return context.Cause(g.replica.ctx)
 	}
@@ -33,7 +41,7 @@ func (g *guardedLog) write(do func() error) error {
 
 // halt ends a goroutine of Raft's that would panic at the error. The replica is about to be closed.
 func (g *guardedLog) halt(err error) error {
-	if err != nil && g.running.Load() {
+	if err != nil && g.running.Load() != nil {
 		g.replica.fail(err)
 		runtime.Goexit()
 	}
@@ -41,7 +49,10 @@ func (g *guardedLog) halt(err error) error {
 }
 
 func (g *guardedLog) GetLog(index uint64, entry *raft.Log) error {
-	err := g.Log.GetLog(index, entry)
+	err := g.overlap.await(index)
+	if err == nil {
+		err = g.Log.GetLog(index, entry)
+	}
 	if errors.Is(err, raft.ErrLogNotFound) {
 		return err
 	}
@@ -51,7 +62,11 @@ func (g *guardedLog) GetLog(index uint64, entry *raft.Log) error {
 func (g *guardedLog) StoreLog(entry *raft.Log) error { return g.StoreLogs([]*raft.Log{entry}) }
 
 func (g *guardedLog) StoreLogs(entries []*raft.Log) error {
-	return g.write(func() error { return g.Log.StoreLogs(entries) })
+	store := func() error { return g.Log.StoreLogs(entries) }
+	if mayOverlap(g.running.Load(), entries) {
+		return g.overlap.begin(entries[0].Index, func() error { return g.guard(store) })
+	}
+	return g.write(store)
 }
 
 // DeleteRange first notes which snapshot the log now rests on, so that its loss would be noticed.

@@ -86,10 +86,10 @@ func (r *replica) startRaft() (err error) {
 		return err
 	}
 	transport := newTransport(r.Peers.Mesh, r.id, config.Logger)
-	if r.raft, err = raft.NewRaft(config, &r.machine, anchoredLog{cache, r.snapshots}, log, r.snapshots, transport); err != nil {
+	if r.raft, err = raft.NewRaft(config, &r.machine, anchoredLog{cache, r.snapshots}, log, r.snapshots, heldTransport{transport, &log.overlap}); err != nil {
 		return errors.Join(err, transport.Close())
 	}
-	log.running.Store(true)
+	log.running.Store(r.raft)
 	return nil
 }
 

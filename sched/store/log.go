@@ -74,8 +74,12 @@ func (l *Log) prepare() (err error) {
 	return err
 }
 
-// Close closes the file.
-func (l *Log) Close() error { return errors.Join(l.db.Close(), l.wal.Close(), l.mark.file.Close()) }
+// Close closes the file, once any write has ended.
+func (l *Log) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return errors.Join(l.db.Close(), l.wal.Close(), l.mark.file.Close())
+}
 
 // write is a transaction that counts itself, in the file and then in the mark.
 func (l *Log) write(work func() error) error {

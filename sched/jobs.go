@@ -123,7 +123,15 @@ func (l *leader) await(ctx context.Context, req wire.Request, w *api.Wait) (api.
 	for {
 		progress := l.progress.Next()
 		var reached bool
-		if l.read(func(s *state.State) { reached = s.Reached(*w) }); reached {
+		var running api.JobList
+		l.read(func(s *state.State) {
+			if reached = s.Reached(*w); reached && w.Start {
+				running = api.JobList{Cluster: s.Config.Settings.Cluster, Now: now(), Jobs: s.FirstRun(w.Job, req.User)}
+			}
+		})
+		if len(running.Jobs) > 0 { // that it has started stays true whoever leads, so srun need not wait for the voters again
+			return running, nil
+		} else if reached {
 			break
 		}
 		select {

@@ -90,6 +90,9 @@ func (l *launch) explain(err error) error {
 // end waits a while for the step's share of the job to be free, so that the
 // next step finds it so. Failing that, the agent sees to it when this process has gone.
 func (l *launch) end() {
+	if l.key.Key == "" { // it was never asked for
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	_, _ = api.EndStep.Call(ctx, l.cmd.c.Agent, l.key)

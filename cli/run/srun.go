@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"sitebox/cli/console"
 	"sitebox/cli/jobopt"
@@ -52,6 +53,7 @@ func (s *srun) main(args []string) error {
 	if l.need, err = s.needWithin(l, argv[0]); err != nil {
 		return err
 	}
+	defer l.end()
 	exit, err := s.runStep(l, argv)
 	return cmp.Or(err, console.Exit(exit.Status()))
 }
@@ -127,7 +129,12 @@ func (s *srun) runAlone(l *launch, args, argv []string) error {
 	}
 	s.immediate, s.Spec.TimeLimit = 0, 0 // they were the job's
 	exit, err := s.runStep(l, argv)
+	var ending sync.WaitGroup
+	if ending.Go(l.end); err != nil || l.forced { // or else the hosts have their results, which the job's end cannot change
+		ending.Wait()
+	}
 	a.finish(l, exit, err)
+	ending.Wait()
 	return cmp.Or(err, console.Exit(exit.Status()))
 }
 
@@ -135,7 +142,6 @@ func (s *srun) runStep(l *launch, argv []string) (api.Exit, error) {
 	if err := s.describeTasks(l, argv); err != nil {
 		return api.Exit{}, err
 	}
-	defer l.end()
 	if err := l.create(); err != nil {
 		return api.Exit{}, err
 	}

@@ -146,6 +146,15 @@ func (s *State) Reached(w api.Wait) bool {
 	return p.done || w.Start && p.started
 }
 
+// FirstRun returns all the records of a plain job that is running for the first time: the history has none. Of any other it returns nothing.
+func (s *State) FirstRun(ref api.Ref, caller api.User) []api.Job {
+	r := s.jobs[ref.ID]
+	if r == nil || r.State != api.Running || r.Restarts > 0 || r.Array.ID != 0 || len(ref.Tasks) > 0 {
+		return nil
+	}
+	return Collect((&veil{caller: caller, steps: true}).over([]*api.Job{new(r.Job)}))
+}
+
 // ScriptOf returns the name of a job's script, to a user who may read it.
 func (s *State) ScriptOf(ref api.Ref, user api.User) (Hash, error) {
 	records := s.named(ref)

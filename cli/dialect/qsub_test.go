@@ -226,16 +226,16 @@ func TestVariables(t *testing.T) {
 
 func TestValuesOfVariablesAreNotRecorded(t *testing.T) {
 	job := submitted(t, qsubCommand, lab(t, jobenv.PBS, ""), "-v B=2 -vKEY=secret,B=2 -l nodes=1")
-	if want := "qsub -v B=... -vKEY,B=... -l nodes=1"; job.Spec.SubmitLine != want {
-		t.Errorf("got %q, want %q", job.Spec.SubmitLine, want)
+	if want := "qsub -v B=... -vKEY,B=... -l nodes=1"; job.SubmitLine != want {
+		t.Errorf("got %q, want %q", job.SubmitLine, want)
 	}
 }
 
 // Every user is shown a job's name and Command.
 func TestACommandLineIsAsPrivateAsAScript(t *testing.T) {
 	for _, line := range []string{"-b y /bin/login␣secret secret", "-- /bin/login secret"} {
-		if s := submitted(t, qsubCommand, lab(t, jobenv.PBS, ""), line).Spec; s.Name != "login" || s.Command != "" {
-			t.Errorf("%s gave %q and %q", line, s.Name, s.Command)
+		if s := submitted(t, qsubCommand, lab(t, jobenv.PBS, ""), line); s.Spec.Name != "login" || s.Command != "" {
+			t.Errorf("%s gave %q and %q", line, s.Spec.Name, s.Command)
 		}
 	}
 }

@@ -35,7 +35,6 @@ func (o *Options) Submission(args []string) (api.Submission, error) {
 	spec.DirChosen, spec.WorkDir = spec.WorkDir != "", Absolute(spec.SubmitDir, spec.WorkDir)
 	spec.Interactive = o.command != Sbatch
 	spec.SubmitHost, _ = os.Hostname()
-	spec.SubmitLine = Shorten(strings.Join(append([]string{o.c.Name}, o.masked(args)...), " "))
 
 	env, login := o.Exported(jobenv.Strip(o.c.Env))
 	env = jobenv.Set(env, o.Passed()...)
@@ -47,7 +46,8 @@ func (o *Options) Submission(args []string) (api.Submission, error) {
 	}
 	return api.Submission{
 		Spec: spec, Dependency: o.Dependency, Hold: o.Hold, TestOnly: o.TestOnly,
-		Context: api.Context{Env: env, LoginEnv: login, Umask: jobenv.Umask(), Limits: o.Limits()},
+		SubmitLine: Shorten(strings.Join(append([]string{o.c.Name}, o.masked(args)...), " ")),
+		Context:    api.Context{Env: env, LoginEnv: login, Umask: jobenv.Umask(), Limits: o.Limits()},
 	}, nil
 }
 

@@ -75,7 +75,7 @@ func (s *salloc) main(args []string) error {
 	if err != nil {
 		return err
 	}
-	if s.nameJob(&job.Spec, argv); s.noShell && len(argv) > 0 {
+	if s.nameJob(&job, argv); s.noShell && len(argv) > 0 {
 		return errors.New("--no-shell runs no command: give one or the other")
 	}
 	if err := s.openDisplay(); err != nil {
@@ -124,14 +124,14 @@ func Shell(c *console.Console, o *jobopt.Options, job api.Submission, queued, st
 	return exit, err
 }
 
-func (s *salloc) nameJob(spec *api.Spec, argv []string) {
+func (s *salloc) nameJob(job *api.Submission, argv []string) {
 	name := "interactive"
 	if s.noShell {
 		name = "no-shell"
 	} else if len(argv) > 0 {
-		spec.Command = jobopt.Shorten(argv[0])
+		job.Command = jobopt.Shorten(argv[0])
 	}
-	spec.Name = cmp.Or(spec.Name, name)
+	job.Spec.Name = cmp.Or(job.Spec.Name, name)
 }
 
 // runShell runs the user's shell on the job's first node, as a step that leaves all of the job to others.

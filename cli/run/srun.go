@@ -100,7 +100,7 @@ func (s *srun) runAlone(l *launch, args, argv []string) error {
 	if err != nil {
 		return err
 	}
-	job.Spec.Name, job.Spec.Command = l.name, jobopt.Shorten(argv[0])
+	job.Spec.Name, job.Command = l.name, jobopt.Shorten(argv[0])
 	written := job.Spec.Need
 	written.Nodes = s.Spec.Need.Nodes // in its order and with its repeats, which a job's list has lost
 	if l.need, err = s.distribution(written); err != nil {

@@ -93,7 +93,7 @@ func identityFields() table.Fields[row] {
 		ofJob("Constraints", 19, "the --constraint", func(j job) string { return j.Spec.Need.Constraint }),
 		ofJob("Licenses", 10, "the --licenses", func(j job) string { return j.Spec.Need.Licenses }),
 		ofJob("Reservation", 20, "the --reservation", func(j job) string { return j.Spec.Need.Reservation }),
-		ofJob("SubmitLine", 20, "the command that submitted it", func(j job) string { return j.Spec.SubmitLine }),
+		ofJob("SubmitLine", 20, "the command that submitted it", func(j job) string { return j.SubmitLine }),
 		ofJob("WorkDir", 20, "where it ran", func(j job) string { return j.Spec.WorkDir }),
 		ofJob("StdIn", 20, "the path of its input", func(j job) string { return j.Files().In }),
 		ofJob("StdOut", 20, "the path of its output", func(j job) string { return j.Files().Out }),

@@ -101,7 +101,7 @@ func (o *options) job(args, operands []string, text []byte) (api.Submission, err
 	if len(operands) > 0 {
 		name, job.Context.Args = filepath.Base(operands[0]), operands[1:]
 		path := jobopt.Absolute(job.Spec.SubmitDir, operands[0])
-		job.Spec.Command = jobopt.Shorten(strings.Join(slices.Concat([]string{path}, operands[1:]), " "))
+		job.Command = jobopt.Shorten(strings.Join(slices.Concat([]string{path}, operands[1:]), " "))
 	}
 	job.Spec.Name = cmp.Or(job.Spec.Name, name)
 	return job, errors.Join(o.addExportFile(&job.Context), o.setUmask(&job.Context), o.prepareStaging(&job))

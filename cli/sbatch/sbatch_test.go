@@ -107,7 +107,7 @@ func TestValuesOfVariablesAreNotRecorded(t *testing.T) {
 		"--export A=1 –export=B=2,C --wrap=true":       "sbatch --export A=... –export=B=...,C --wrap=true",
 		"--export=NONE -J NONE --wrap=true":            "sbatch --export=NONE -J NONE --wrap=true",
 	} {
-		if got := submit(t, clitest.Sample(), line).Spec.SubmitLine; got != want {
+		if got := submit(t, clitest.Sample(), line).SubmitLine; got != want {
 			t.Errorf("%s is recorded as %q, want %q", line, got, want)
 		}
 	}

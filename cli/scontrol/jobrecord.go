@@ -120,7 +120,7 @@ func addShares(r *record, j view.Job) {
 
 func addFilesAndNotes(r *record, j view.Job) {
 	files, asked := j.Files(), j.Requests()
-	r.addf("Command=%s", view.OrNull(j.Spec.Command))
+	r.addf("Command=%s", view.OrNull(j.Command))
 	r.addf("WorkDir=%s", j.Spec.WorkDir)
 	r.addIfSet("SystemComment", j.SystemComment)
 	r.addIfSet("Comment", j.Spec.Comment)

@@ -50,7 +50,7 @@ func Job(j view.Job) Object {
 		"tres_per_job": asked.PerJob, "tres_per_node": asked.PerNode, "tres_per_task": asked.PerTask,
 		"cpus_per_tres": asked.CPUsPerGPU, "memory_per_tres": asked.MemoryPerGPU, "job_resources": resources(j),
 
-		"batch_flag": !s.Interactive, "allocating_node": s.SubmitHost, "command": s.Command, "current_working_directory": s.WorkDir,
+		"batch_flag": !s.Interactive, "allocating_node": s.SubmitHost, "command": j.Command, "current_working_directory": s.WorkDir,
 		"standard_input": files.In, "standard_output": files.Out, "standard_error": files.Err,
 	}
 }
@@ -141,7 +141,7 @@ func Accounted(j view.Job, steps []view.Step) Object {
 		"constraints": s.Need.Constraint, "licenses": s.Need.Licenses,
 		"required":    Object{"CPUs": j.Requested().CPUs, "memory_per_cpu": perCPU, "memory_per_node": perNode},
 		"tres":        Object{"allocated": tres(j.Allocated()), "requested": tres(j.Requested())},
-		"submit_line": s.SubmitLine, "working_directory": s.WorkDir, "steps": Each(steps, accountedStep),
+		"submit_line": j.SubmitLine, "working_directory": s.WorkDir, "steps": Each(steps, accountedStep),
 	}
 }
 

@@ -178,7 +178,7 @@ func (o *options) requestFields() table.Fields[job] {
 
 func fileFields() table.Fields[job] {
 	return table.Fields[job]{
-		table.New("%o Command", "COMMAND", "the script and its arguments", func(j job) string { return view.OrNull(j.Spec.Command) }),
+		table.New("%o Command", "COMMAND", "the script and its arguments", func(j job) string { return view.OrNull(j.Command) }),
 		table.New("%Z WorkDir", "WORK_DIR", "where it runs", func(j job) string { return j.Spec.WorkDir }),
 		table.New("StdIn", "STDIN", "the path of its input", func(j job) string { return view.OrNull(j.Files().In) }),
 		table.New("StdOut", "STDOUT", "the path of its output", func(j job) string { return view.OrNull(j.Files().Out) }),

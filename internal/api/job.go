@@ -16,19 +16,26 @@ type Job struct {
 	Spec  *Spec `cbor:"3,keyasint"`
 	Array Array `cbor:"4,keyasint,omitzero"`
 
+	// Command is the script's path with its arguments, and SubmitLine all that was typed. They are for show.
+	// The jobs of a sweep differ in these alone, and so can share a Spec.
+	Command    string `cbor:"28,keyasint,omitempty"`
+	SubmitLine string `cbor:"29,keyasint,omitempty"`
+
 	State State `cbor:"5,keyasint"`
+	Hold  Hold  `cbor:"8,keyasint,omitempty"`
+	// AnyDepends means that one of Depends is enough.
+	AnyDepends bool `cbor:"11,keyasint,omitempty"`
+	// A Pinned priority gets no Points.
+	Pinned bool `cbor:"59,keyasint,omitempty"`
 	// Reason is Slurm's word for why the job waits, or why it ended. Empty means None.
 	Reason string `cbor:"6,keyasint,omitempty"`
 	// SystemComment says in a sentence what went wrong, such as why the script could not start.
 	SystemComment string `cbor:"7,keyasint,omitempty"`
-	Hold          Hold   `cbor:"8,keyasint,omitempty"`
 	// Priority is zero for a held job. The higher starts first.
 	Priority int `cbor:"9,keyasint,omitempty"`
 	// Depends lists the conditions that have not been met.
-	Depends []Dependency `cbor:"10,keyasint,omitempty"`
-	// AnyDepends means that one of Depends is enough.
-	AnyDepends bool `cbor:"11,keyasint,omitempty"`
-	Restarts   int  `cbor:"12,keyasint,omitempty"`
+	Depends  []Dependency `cbor:"10,keyasint,omitempty"`
+	Restarts int          `cbor:"12,keyasint,omitempty"`
 
 	// TimeLimit is the limit in force, and may be units.Unlimited.
 	TimeLimit time.Duration `cbor:"13,keyasint,omitempty"`
@@ -57,9 +64,8 @@ type Job struct {
 	Trace Trace `cbor:"27,keyasint,omitzero"`
 
 	// Points are the part of Priority that comes from fair share, age and the like. They are
-	// set in replies while the job waits, and kept from its start. A Pinned priority gets none.
+	// set in replies while the job waits, and kept from its start.
 	Points Points `cbor:"58,keyasint,omitzero"`
-	Pinned bool   `cbor:"59,keyasint,omitempty"`
 	// Overtaken is when a later job first started while this one, its user's oldest, waited.
 	Overtaken Time `cbor:"60,keyasint,omitempty"`
 	// Preemption is set once the job has been chosen to make way for another.

@@ -25,6 +25,8 @@ const (
 // Submission asks for a job.
 type Submission struct {
 	Spec Spec
+	// Command and SubmitLine become the Job's.
+	Command, SubmitLine string `cbor:",omitempty"`
 	// Array and Dependency are as typed after their options.
 	Array      string `cbor:",omitempty"`
 	Dependency string `cbor:",omitempty"`

@@ -31,9 +31,6 @@ type Spec struct {
 	MailUser string   `cbor:"17,keyasint,omitempty"`
 	MailType []string `cbor:"18,keyasint,omitempty"`
 
-	// Command is the script's path, for show.
-	Command    string `cbor:"19,keyasint,omitempty"`
-	SubmitLine string `cbor:"20,keyasint,omitempty"`
 	SubmitHost string `cbor:"21,keyasint,omitempty"`
 	SubmitDir  string `cbor:"22,keyasint,omitempty"`
 	WorkDir    string `cbor:"23,keyasint,omitempty"`

@@ -140,6 +140,39 @@ func TestASeriesComesBackWhole(t *testing.T) {
 	}
 }
 
+func TestASequenceReadsEachAsIfItWereAlone(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 8))
+	for range 300 {
+		whole, stepless := cbor.NewSequence[api.Job](), cbor.NewSequence[api.Job](25)
+		var job api.Job
+		var got, want []api.Job
+		for range 1 + r.IntN(20) {
+			if fill(r, reflect.ValueOf(&job).Elem(), 1+r.IntN(8)); r.IntN(5) == 0 {
+				job = api.Job{ID: job.ID}
+			}
+			encoded := cbor.Append(nil, job)
+			var alone api.Job
+			if err := cbor.Decode(encoded, &alone); err != nil {
+				t.Fatal(err)
+			}
+			for _, sequence := range []*cbor.Sequence[api.Job]{whole, stepless} {
+				next, err := sequence.Decode(encoded)
+				if err != nil {
+					t.Fatal(err)
+				}
+				got, want = append(got, *next), append(want, alone)
+				alone.Steps = nil
+			}
+			if _, err := cbor.NewSequence[api.Job]().Decode(encoded[:r.IntN(len(encoded))]); err == nil {
+				t.Fatal("a job that is cut short is read")
+			}
+		}
+		if !reflect.DeepEqual(got, want) { // after them all, so that none has been changed by a later one
+			t.Fatalf("%+v came back as\n%+v", want, got)
+		}
+	}
+}
+
 func TestASeriesHasOnlyWhatDiffers(t *testing.T) {
 	var list api.JobList
 	for id := range api.JobID(100) {

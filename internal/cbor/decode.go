@@ -15,12 +15,7 @@ const trusted = 64 << 10
 // Decode reads one value, which must be all of data, into what v points to.
 // A struct keeps the fields that data does not have. Nothing in v refers to data afterwards.
 func Decode(data []byte, v any) error {
-	return DecodeSome(data, v, nil)
-}
-
-// DecodeSome is Decode for a struct whose fields have numbers. Of those that hold other values, it passes over any that is not wanted.
-func DecodeSome(data []byte, v any, wanted func(field uint64, value Raw) bool) error {
-	place, r := reflect.ValueOf(v), reader{data: data, wanted: wanted}
+	place, r := reflect.ValueOf(v), reader{data: data}
 	r.read(shapeOf(place.Type().Elem()), place.UnsafePointer())
 	return r.end()
 }
@@ -121,32 +116,28 @@ func (r *reader) readNested(s *shape, p unsafe.Pointer, major byte, n uint64) bo
 	return true
 }
 
-// readFields looks for each name from the last one onwards, since they come in order.
 func (r *reader) readFields(s *shape, p unsafe.Pointer, count int) {
-	next := 0
-	for ; count > 0 && r.err == nil; count-- {
-		name, found := r.skip(), (*field)(nil)
-		for tried := 0; tried < len(s.fields) && found == nil; tried++ {
-			if f := &s.fields[next]; len(f.name) == len(name) && f.name[0] == name[0] && f.name == string(name) {
-				found = f
-			}
-			if next++; next == len(s.fields) {
-				next = 0
-			}
-		}
-		if found != nil && r.depth == 1 && r.wanted != nil && found.form >= slice {
-			ahead, key := *r, reader{data: name}
-			if _, number := key.head(); !r.wanted(number, ahead.skip()) {
-				*r = ahead
-				continue
-			}
-		}
-		if found != nil {
-			r.read(found.shape, unsafe.Add(p, found.offset))
+	for next := 0; count > 0 && r.err == nil; count-- {
+		if i := s.find(r.skip(), &next); i >= 0 {
+			r.read(s.fields[i].shape, unsafe.Add(p, s.fields[i].offset))
 		} else {
 			r.skip()
 		}
 	}
+}
+
+// find returns the index of the field with a name, or -1. It looks from next onwards and moves that on, since names come in order.
+func (s *shape) find(name []byte, next *int) int {
+	for range s.fields {
+		i := *next
+		if *next++; *next == len(s.fields) {
+			*next = 0
+		}
+		if f := &s.fields[i]; len(f.name) == len(name) && f.name[0] == name[0] && f.name == string(name) {
+			return i
+		}
+	}
+	return -1
 }
 
 func (r *reader) readMap(s *shape, p unsafe.Pointer, count int) {

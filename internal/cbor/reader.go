@@ -14,8 +14,6 @@ type reader struct {
 	data  []byte
 	depth int
 	err   error
-	// wanted, if set, picks among the outermost fields.
-	wanted func(field uint64, value Raw) bool
 }
 
 func (r *reader) fail(err error) {

@@ -28,8 +28,8 @@ type reply struct {
 // User is who made a request, in the words of the kernel and NSS where they made it.
 type User struct {
 	Name  string `cbor:"1,keyasint,omitempty"`
-	UID   uint32 `cbor:"2,keyasint,omitempty"`
 	Group string `cbor:"3,keyasint,omitempty"`
+	UID   uint32 `cbor:"2,keyasint,omitempty"`
 	GID   uint32 `cbor:"4,keyasint,omitempty"`
 	// Groups names every group of the user. Stored jobs leave it out.
 	Groups []string `cbor:"5,keyasint,omitempty"`

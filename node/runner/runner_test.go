@@ -306,11 +306,11 @@ func TestANodeShowsAJobsCommandLineToItsOwnerAlone(t *testing.T) {
 	b := newBench(t)
 	b.cfg.Scheduler = redacting{}
 	o := b.order(gate)
-	o.Job.Spec.SubmitLine = "secret"
+	o.Job.SubmitLine = "secret"
 	b.start(o)
 	for name, want := range map[string]string{o.Job.User.Name: "secret", "stranger": ""} {
 		job, err := b.locate(t.Context(), wire.Request{User: api.User{Name: name}}, api.Ref{ID: o.Job.ID})
-		if err != nil || job.Spec.SubmitLine != want {
+		if err != nil || job.SubmitLine != want {
 			t.Errorf("%s: got %+v, %v", name, job.Spec, err)
 		}
 	}

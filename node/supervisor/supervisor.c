@@ -29,6 +29,8 @@
 enum { CLONE3 = 435 };
 static const uint64_t INTO_CGROUP = 1ULL << 33;
 
+extern char __executable_start[], etext[];
+
 static int status_fd, pipe_fd;
 
 void tell(int fd, int cause, int supervisor) {
@@ -213,6 +215,7 @@ void supervise(int plan_fd) {
 	}
 	munmap(plan, size);
 	for (int fd = 0; fd < plan_fd; fd++) close(fd);
+	madvise(__executable_start, etext - __executable_start, MADV_DONTNEED); // each page of code that it ran brought its neighbours in
 
 	int status;
 	struct timeval now;

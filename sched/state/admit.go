@@ -53,7 +53,7 @@ func (s *State) Admit(sub *api.Submission, req Request) (*Submission, []string, 
 	}
 	spec := sub.Spec
 	job := &admitted.Job
-	*job = api.Job{User: req.User, Spec: &spec, State: api.Pending, Priority: priority(&spec), Pinned: spec.Pinned}
+	*job = api.Job{User: req.User, Spec: &spec, Command: sub.Command, SubmitLine: sub.SubmitLine, State: api.Pending, Priority: priority(&spec), Pinned: spec.Pinned}
 	job.User.Groups = nil
 	if sub.Hold {
 		job.Hold, job.Priority = api.HeldByUser, 0
@@ -102,7 +102,7 @@ func (s *State) checkSize(sub *api.Submission, blobs *Submission, user api.User)
 	}{
 		{"script", len(blobs.Script), api.MaxScript},
 		{"environment and arguments", len(blobs.Context), api.MaxEnvironment + 64<<10},
-		{"options", len(wire.Marshal(sub.Spec)) + len(sub.Dependency), api.MaxSpec},
+		{"options", len(wire.Marshal(sub.Spec)) + len(sub.Dependency) + len(sub.Command) + len(sub.SubmitLine), api.MaxSpec},
 	} {
 		if part.size > part.limit {
 			return invalid(tooLong,

@@ -82,9 +82,6 @@ func (p picker) pick(j *api.Job) bool {
 type veil struct {
 	caller       api.User
 	steps, brief bool
-	// spare has room for the Spec of this job, and that of the one before.
-	spare [2]api.Spec
-	turn  int
 }
 
 // shown is draw for one job.
@@ -93,20 +90,16 @@ func shown(j api.Job, to api.User, steps bool) api.Job {
 	return j
 }
 
-// draw may leave the job with a Spec that lasts only until the next but one is drawn.
 func (v *veil) draw(j *api.Job) {
 	if !v.steps {
 		j.Steps, j.Trace = nil, api.Trace{}
 	}
-	if !v.brief && v.caller.May(j.User) {
-		return
+	if v.brief {
+		j.Command = ""
 	}
-	v.turn = 1 - v.turn
-	v.spare[v.turn] = *j.Spec
-	if j.Spec = &v.spare[v.turn]; v.brief {
-		j.Spec.Command = ""
+	if v.brief || !v.caller.May(j.User) {
+		j.SubmitLine = ""
 	}
-	j.Spec.SubmitLine = ""
 }
 
 // A Listing yields jobs in the order of an api.JobList. It makes no copy of them all, so each lasts only as cbor.Series requires.
@@ -116,7 +109,6 @@ type Listing = iter.Seq[*api.Job]
 func Collect(listing Listing) (jobs []api.Job) {
 	for j := range listing {
 		jobs = append(jobs, *j)
-		jobs[len(jobs)-1].Spec = new(*j.Spec)
 	}
 	return jobs
 }

@@ -277,7 +277,7 @@ func (s *State) restart(r *record) {
 	s.change(r, func() {
 		old := r.Job
 		r.Again, r.Job = false, api.Job{
-			ID: old.ID, User: old.User, Spec: old.Spec, Array: old.Array, Forecast: old.Forecast,
+			ID: old.ID, User: old.User, Spec: old.Spec, Command: old.Command, SubmitLine: old.SubmitLine, Array: old.Array, Forecast: old.Forecast,
 			Hold: old.Hold, Priority: old.Priority - old.Points.Sum(), Pinned: old.Pinned, TimeLimit: old.TimeLimit, SystemComment: old.SystemComment,
 			State: api.Pending, Restarts: old.Restarts + 1, Submitted: s.now,
 		}

@@ -72,7 +72,7 @@ func TestAJobCannotWaitForASingletonBehindIt(t *testing.T) {
 func TestAnOperatorManagesAJobButCannotActAsItsOwner(t *testing.T) {
 	s := oneNode(t)
 	s.set("operators", "bob")
-	job := s.mustSubmit(ada, api.Submission{Hold: true, Spec: api.Spec{SubmitLine: "sbatch --wrap secret"}})
+	job := s.mustSubmit(ada, api.Submission{Hold: true, SubmitLine: "sbatch --wrap secret"})
 	if failures := s.update(bob, job, api.JobChange{TimeLimit: new(time.Hour), Nice: new(-5)}); failures != nil {
 		t.Errorf("refused: %v", failures[0].Error)
 	}
@@ -83,8 +83,8 @@ func TestAnOperatorManagesAJobButCannotActAsItsOwner(t *testing.T) {
 		}
 	}
 	jobs, _ := s.Jobs(&api.JobQuery{}, bob, s.now, Waits{})
-	if _, err := s.ScriptOf(job, bob); !wire.Is(err, wire.Denied) || jobs[0].Spec.SubmitLine != "" {
-		t.Errorf("the script gives %v, and the command line %q", err, jobs[0].Spec.SubmitLine)
+	if _, err := s.ScriptOf(job, bob); !wire.Is(err, wire.Denied) || jobs[0].SubmitLine != "" {
+		t.Errorf("the script gives %v, and the command line %q", err, jobs[0].SubmitLine)
 	}
 	if err := s.editBook(bob, func(b *book.Book) { b.Users.Put(book.User{Name: "ada", Level: book.Operator}) }); !wire.Is(err, wire.Denied) {
 		t.Errorf("making another operator gives %v", err)

@@ -152,7 +152,7 @@ func (s *State) FirstRun(ref api.Ref, caller api.User) []api.Job {
 	if r == nil || r.State != api.Running || r.Restarts > 0 || r.Array.ID != 0 || len(ref.Tasks) > 0 {
 		return nil
 	}
-	return Collect((&veil{caller: caller, steps: true}).over([]*api.Job{new(r.Job)}))
+	return []api.Job{shown(r.Job, caller, true)}
 }
 
 // ScriptOf returns the name of a job's script, to a user who may read it.

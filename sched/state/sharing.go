@@ -60,6 +60,9 @@ func (r *record) shareWith(other *record) {
 	if other != nil && slices.Equal(r.Args, other.Args) {
 		r.Args = other.Args
 	}
+	if other != nil && r.Command == other.Command && r.SubmitLine == other.SubmitLine {
+		r.Command, r.SubmitLine = other.Command, other.SubmitLine
+	}
 	if other != nil && reflect.DeepEqual(r.Spec, other.Spec) {
 		r.Spec = other.Spec
 		return

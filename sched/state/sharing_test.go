@@ -17,6 +17,7 @@ func TestASweepSendsItsScriptOnce(t *testing.T) {
 	s := oneNode(t)
 	admit := func(env, arg string) *Submission {
 		sub := api.Submission{Script: []byte("#!/bin/sh"), Hold: true, Spec: api.Spec{NoRequeue: true}, Context: api.Context{Env: []string{env}, Args: []string{arg}}}
+		sub.Command, sub.SubmitLine = "run "+arg, "sbatch run "+arg
 		admitted, _, err := s.Admit(&sub, s.request(ada))
 		if err != nil {
 			t.Fatal(err)
@@ -30,7 +31,7 @@ func TestASweepSendsItsScriptOnce(t *testing.T) {
 	abridged := s.Abridged(admit("A=1", "two"))
 	second := s.jobs[s.commit(Command{Submit: abridged}).Job]
 	if len(abridged.Script)+len(abridged.Context) > 0 || second.Script != first.Script || second.Context != first.Context ||
-		second.Spec != first.Spec || !slices.Equal(second.Args, []string{"two"}) || !slices.Equal(first.Args, []string{"one"}) {
+		second.Spec != first.Spec || second.Command != "run two" || !slices.Equal(second.Args, []string{"two"}) || !slices.Equal(first.Args, []string{"one"}) {
 		t.Errorf("after %+v comes %+v", first, second)
 	}
 
@@ -45,6 +46,16 @@ func TestASweepSendsItsScriptOnce(t *testing.T) {
 	}
 }
 
+func TestARequeuedJobKeepsItsCommand(t *testing.T) {
+	s := oneNode(t)
+	job := s.mustSubmit(ada, api.Submission{Hold: true, Command: "run 1", SubmitLine: "sbatch run 1"})
+	s.scontrol(ada, api.Cancel, job)
+	s.restart(s.jobs[job.ID])
+	if r := s.jobs[job.ID]; r.Restarts != 1 || r.Command != "run 1" || r.SubmitLine != "sbatch run 1" {
+		t.Errorf("it comes back as %+v", r.Job)
+	}
+}
+
 // Go gives an object of up to 760 bytes 768, and a larger one 896.
 func TestAWaitingJobStaysSmall(t *testing.T) {
 	if r, spec := unsafe.Sizeof(record{}), unsafe.Sizeof(api.Spec{}); r > 760 || spec > 760 {
@@ -56,7 +67,7 @@ func TestAStreamedListVeilsEachJobByItself(t *testing.T) {
 	s := oneNode(t)
 	owners := []api.User{ada, bob, bob, bob, ada, ada, bob}
 	for i, owner := range owners {
-		s.mustSubmit(owner, api.Submission{Hold: true, Spec: api.Spec{Name: fmt.Sprint(i), Command: "run", SubmitLine: "sbatch run"}})
+		s.mustSubmit(owner, api.Submission{Hold: true, Spec: api.Spec{Name: fmt.Sprint(i)}, Command: "run", SubmitLine: "sbatch run"})
 	}
 	for _, brief := range []bool{false, true} {
 		listing, _ := s.List(&api.JobQuery{Brief: brief}, ada, s.now, Waits{})
@@ -65,7 +76,7 @@ func TestAStreamedListVeilsEachJobByItself(t *testing.T) {
 			t.Fatalf("%d jobs: %v", len(list.Jobs), err)
 		}
 		for i, j := range list.Jobs {
-			if j.Spec.Name != fmt.Sprint(i) || (j.Spec.Command == "") != brief || (j.Spec.SubmitLine == "") != (brief || owners[i].Name == bob.Name) {
+			if j.Spec.Name != fmt.Sprint(i) || (j.Command == "") != brief || (j.SubmitLine == "") != (brief || owners[i].Name == bob.Name) {
 				t.Errorf("with brief %v, job %d of %s has %+v", brief, i, j.User.Name, j.Spec)
 			}
 		}

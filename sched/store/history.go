@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"sitebox/internal/api"
+	"sitebox/internal/cbor"
 	"sitebox/internal/wire"
 )
 
@@ -226,13 +227,19 @@ func (h *History) Find(ctx context.Context, q *api.HistoryQuery, caller api.User
 	} else if q.Mine {
 		where, args = where+" AND user = ?", append(args, caller.Name)
 	}
-	var parts partReader
+	jobs, spare := cbor.NewSequence[api.Job](stepsField, traceField), new(api.Job)
+	if q.Steps {
+		jobs = cbor.NewSequence[api.Job]()
+	}
 	return h.report(readRows(ctx, h.db, func(stored *storedRow) error {
-		job, err := parts.read(stored, q.Steps)
-		if err == nil && keep(job) {
-			parts.spare = nil
+		job, err := stored.decodeNext(jobs)
+		if err != nil {
+			return err
 		}
-		return err
+		if *spare = *job; keep(spare) {
+			spare = new(api.Job)
+		}
+		return nil
 	}, where, args...))
 }
 

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -40,40 +39,19 @@ func (s *storedRow) decode() (row Row, err error) {
 	return row, nil
 }
 
-// partReader decodes many rows, and as little of each as will do.
-type partReader struct {
-	// spare is the last job that was read, unless somebody has kept it.
-	spare *api.Job
-	// spec is the last that was read, and encodedSpec its bytes. The next job often has the same.
-	spec        *api.Spec
-	encodedSpec []byte
-}
+// The numbers of the fields of api.Job that go with its steps.
+const stepsField, traceField = 25, 27
 
-// The numbers of some fields of api.Job.
-const specField, stepsField, traceField = 3, 25, 27
-
-func (p *partReader) read(s *storedRow, steps bool) (*api.Job, error) {
+// decodeNext is decode for one of many rows. The job is the sequence's.
+func (s *storedRow) decodeNext(jobs *cbor.Sequence[api.Job]) (*api.Job, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
-	if p.spare == nil {
-		p.spare = new(api.Job)
-	}
-	*p.spare = api.Job{}
-	err := cbor.DecodeSome(s.encoded, p.spare, func(field uint64, value cbor.Raw) bool {
-		if field == specField && bytes.Equal(value, p.encodedSpec) {
-			p.spare.Spec = p.spec
-			return false
-		} else if field == specField {
-			p.encodedSpec = append(p.encodedSpec[:0], value...)
-		}
-		return steps || field != stepsField && field != traceField
-	})
+	job, err := jobs.Decode(s.encoded)
 	if err != nil {
 		return nil, Damage("row %d of the history cannot be read: %v", s.number, err)
 	}
-	p.spec = p.spare.Spec
-	return p.spare, nil
+	return job, nil
 }
 
 func readRows(ctx context.Context, db *sql.DB, visit func(*storedRow) error, where string, args ...any) error {

@@ -93,8 +93,8 @@ func (s *subject) sweep(count int, partition string) (last api.JobID) {
 				id := must(api.Submit.Call(s.b.Context(), s.agent, api.Submission{
 					Spec: api.Spec{
 						Name: "sweep.sh", Partitions: []string{partition}, TimeLimit: time.Hour, Stdout: os.DevNull, SubmitHost: "n1", SubmitDir: s.Work, WorkDir: s.Work,
-						Command: s.Work + "/sweep.sh " + arg, SubmitLine: "sbatch -p " + partition + " -t 60 -o /dev/null sweep.sh " + arg,
 					},
+					Command: s.Work + "/sweep.sh " + arg, SubmitLine: "sbatch -p " + partition + " -t 60 -o /dev/null sweep.sh " + arg,
 					Script: []byte("#!/bin/sh\necho \"$1\" >>marks\n"), Context: api.Context{Env: os.Environ(), Args: []string{arg}},
 				})).ID
 				if n == int64(count) {

@@ -85,6 +85,7 @@ func BenchmarkChurn(b *testing.B) {
 			time.Sleep(100 * time.Millisecond)
 		}
 		if done%(jobs/4) == 0 {
+			s.Await("squeue -h | wc -l", "0") // running jobs hold descriptors
 			var log int64
 			for _, path := range must(filepath.Glob(filepath.Join(s.Dir, node, "private/replica/log.db*"))) {
 				log += must(os.Stat(path)).Size()
@@ -94,6 +95,5 @@ func BenchmarkChurn(b *testing.B) {
 			b.ReportMetric(float64(log)/1e6, fmt.Sprintf("%03dk-log-MB", done/1000))
 		}
 	}
-	s.Await("squeue -h | wc -l", "0")
 	s.Expect("wc -l <marks", fmt.Sprint(jobs))
 }

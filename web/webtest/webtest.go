@@ -92,7 +92,7 @@ type Work struct {
 func (l *Lab) job(w Work, state api.State) api.Job {
 	job := api.Job{
 		ID: w.ID, User: api.User{Name: w.User}, State: state, TimeLimit: w.Limit, Partition: "main", Submitted: l.Now.Add(-w.Age - time.Minute),
-		Spec:     &api.Spec{Name: w.Name, Account: "root", SubmitLine: "sbatch --wrap 'secret script'"},
+		Spec: &api.Spec{Name: w.Name, Account: "root"}, SubmitLine: "sbatch --wrap 'secret script'",
 		Forecast: api.Forecast{CPUs: w.CPUs, Memory: w.Gigabytes << 10, GPUs: w.GPUs.Len()},
 	}
 	if state == api.Pending {

@@ -147,7 +147,7 @@ func (e entry) record(now time.Time, historic bool) record {
 		when("obittime", e.Ended)
 		r.addIf(e.Started != 0, []string{"exit_status", "Exit_status"}[view.Bit(historic)], e.exitStatus())
 	}
-	_, arguments, _ := strings.Cut(e.Spec.SubmitLine, " ")
+	_, arguments, _ := strings.Cut(e.SubmitLine, " ")
 	r.add("Submit_arguments", arguments)
 	if a := e.Array; e.array {
 		r.add("array", "True")

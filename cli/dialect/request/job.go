@@ -56,7 +56,7 @@ func (r *Request) Job(dialect string, args []string, text []byte) (api.Submissio
 	if r.Command && r.namesFile() { // the line is the job's script, which other users may not read
 		name = filepath.Base(strings.Fields(r.Operands[0] + " STDIN")[0])
 	} else if r.namesFile() {
-		name, job.Spec.Command = filepath.Base(r.Operands[0]), jobopt.Shorten(strings.Join(r.Operands, " "))
+		name, job.Command = filepath.Base(r.Operands[0]), jobopt.Shorten(strings.Join(r.Operands, " "))
 	}
 	job.Spec.Name = cmp.Or(job.Spec.Name, name)
 	job.Context.Env, job.Context.LoginEnv = r.environment(dialect, job.Context.Env)

@@ -76,7 +76,7 @@ func (q *Qstat) printDetail(j job) {
 		line("stderr_path_list", j.Files().Err)
 	}
 	line("hard_queue_list", j.PartitionList())
-	line("script_file", j.Spec.Command)
+	line("script_file", j.Command)
 	line("slots", j.slots())
 	line("context", j.Spec.Comment)
 	var predecessors []string

@@ -1,17 +1,13 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
-	"math"
 	"slices"
 	"sync"
 
 	"sitebox/internal/api"
-	"sitebox/internal/cbor"
 	"sitebox/internal/wire"
 )
 
@@ -211,38 +207,6 @@ func (h *History) Fill(page Page) error {
 	return h.write(page.Rows, held)
 }
 
-// Find shows keep the attempts that a query may be about. It applies the rest of the query, and reports whether it has kept the job.
-func (h *History) Find(ctx context.Context, q *api.HistoryQuery, caller api.User, keep func(*api.Job) bool) error {
-	if err := h.Flush(); err != nil {
-		return err
-	}
-	where, args := "ended >= ? AND submitted < ?", []any{q.From - oneSecond, cmp.Or(q.To, math.MaxInt64-oneSecond) + oneSecond}
-	if len(q.Jobs) > 0 {
-		ids := make([]api.JobID, len(q.Jobs))
-		for i, ref := range q.Jobs {
-			ids[i] = ref.ID
-		}
-		list, _ := json.Marshal(ids) // numbers cannot fail
-		where, args = "id IN (SELECT value FROM json_each(?1)) OR family IN (SELECT value FROM json_each(?1))", []any{string(list)}
-	} else if q.Mine {
-		where, args = where+" AND user = ?", append(args, caller.Name)
-	}
-	jobs, spare := cbor.NewSequence[api.Job](stepsField, traceField), new(api.Job)
-	if q.Steps {
-		jobs = cbor.NewSequence[api.Job]()
-	}
-	return h.report(readRows(ctx, h.db, func(stored *storedRow) error {
-		job, err := stored.decodeNext(jobs)
-		if err != nil {
-			return err
-		}
-		if *spare = *job; keep(spare) {
-			spare = new(api.Job)
-		}
-		return nil
-	}, where, args...))
-}
-
 // Each calls use for every attempt that was in the system at some time in a period, without holding them all.
 func (h *History) Each(ctx context.Context, from, to api.Time, use func(*api.Job)) error {
 	if err := h.Flush(); err != nil {
@@ -250,9 +214,6 @@ func (h *History) Each(ctx context.Context, from, to api.Time, use func(*api.Job
 	}
 	return h.scan(ctx, func(row Row) { use(&row.Job) }, "ended >= ? AND submitted < ?", from, to)
 }
-
-// oneSecond widens the bounds of a query, which are whole seconds.
-const oneSecond = 1000
 
 func (h *History) scan(ctx context.Context, use func(Row), where string, args ...any) error {
 	return h.report(readRows(ctx, h.db, func(stored *storedRow) error {

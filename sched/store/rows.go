@@ -39,9 +39,6 @@ func (s *storedRow) decode() (row Row, err error) {
 	return row, nil
 }
 
-// The numbers of the fields of api.Job that go with its steps.
-const stepsField, traceField = 25, 27
-
 // decodeNext is decode for one of many rows. The job is the sequence's.
 func (s *storedRow) decodeNext(jobs *cbor.Sequence[api.Job]) (*api.Job, error) {
 	if err := s.check(); err != nil {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -209,5 +210,22 @@ func TestRowsThatShareMemoryKeepTheirOwnValues(t *testing.T) {
 				t.Errorf("among %d jobs, %+v; want %+v", len(found), got, want)
 			}
 		}
+	}
+}
+
+func TestAPeriodHasEachOfManyRowsOnce(t *testing.T) {
+	h := newHistory(t)
+	var want []api.JobID
+	for id := range api.JobID(1500) {
+		if h.Add(uint64(id+1), []api.Job{{ID: id, Spec: new(api.Spec), Ended: api.Time(id%7) * 10 * oneSecond}}); id%7 >= 2 {
+			want = append(want, id)
+		}
+	}
+	var got []api.JobID
+	for _, job := range find(t, h, api.HistoryQuery{From: 20 * oneSecond}) {
+		got = append(got, job.ID)
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		t.Errorf("it has %d rows, and not these %d", len(got), len(want))
 	}
 }

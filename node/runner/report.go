@@ -13,7 +13,7 @@ import (
 const briefTask = 250 * time.Millisecond
 
 // longestLinger is the most that the end of a brief task waits for those of its neighbours.
-const longestLinger = 5 * time.Millisecond
+const longestLinger = 25 * time.Millisecond
 
 // Linger waits a moment if the only news is of brief tasks, and others that began with them are about to end.
 // The scheduler then stores one report and one plan for them all, and storing is most of what a task costs it.
@@ -33,7 +33,7 @@ func (r *Runner) Linger(ctx context.Context) {
 	r.mu.Lock()
 	for a := range r.news {
 		if j := r.jobs[a]; j != nil && j.end != nil && j.brief() {
-			limit = min(limit, time.Since(j.ordered)/2)
+			limit = min(limit, time.Since(j.ordered))
 			cohort = j.ordered.Add(limit)
 		}
 	}

@@ -66,36 +66,37 @@ func (p *page) overview(ctx context.Context, thorough bool) *api.Overview {
 	return o
 }
 
-// checkAll asks a second time if the answers name people whom the question did not, so that every node tells of the same accounts.
+// checkAll asks the members that are alive. To be thorough is to ask the rest too, since a blocked port makes a node seem dead.
+// It asks a second time if the answers name people whom the question did not, so that every node tells of the same accounts.
 func (p *page) checkAll(ctx context.Context, thorough bool, active []api.UserLoad) map[string]*api.Checkup {
-	asked := doctor.People(active, *p.residents.Load())
-	all := p.checkups(ctx, api.CheckupQuery{Thorough: thorough, People: asked})
+	var nodes []string
+	for _, m := range p.mesh.Members() {
+		if m.Alive || thorough {
+			nodes = append(nodes, m.Name)
+		}
+	}
+	q := api.CheckupQuery{Thorough: thorough, People: doctor.People(active, *p.residents.Load())}
+	all := p.checkups(ctx, nodes, q)
 	residents := doctor.Residents(all)
 	p.residents.Store(&residents)
-	if people := doctor.People(active, residents); !slices.Equal(people, asked) {
-		for node, again := range p.checkups(ctx, api.CheckupQuery{People: people}) {
-			if c := all[node]; c != nil {
-				c.UIDs = again.UIDs
+	if people := doctor.People(active, residents); !slices.Equal(people, q.People) {
+		q.People = people
+		for node, again := range p.checkups(ctx, slices.Collect(maps.Keys(all)), q) {
+			if again.UIDs != nil { // a slow directory of accounts may not have answered
+				all[node].UIDs = again.UIDs
 			}
 		}
 	}
 	return all
 }
 
-// checkups asks the members that are alive. To be thorough is to ask the rest too, since a blocked port makes a node seem dead.
-func (p *page) checkups(ctx context.Context, q api.CheckupQuery) map[string]*api.Checkup {
+func (p *page) checkups(ctx context.Context, nodes []string, q api.CheckupQuery) map[string]*api.Checkup {
 	limit := quickCheckup
 	if q.Thorough {
 		limit = thoroughCheckup
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	var nodes []string
-	for _, m := range p.mesh.Members() {
-		if m.Alive || q.Thorough {
-			nodes = append(nodes, m.Name)
-		}
-	}
 	all, _ := wire.Canvass(ctx, nodes, func(ctx context.Context, node string) (*api.Checkup, error) {
 		c, err := p.checkup(ctx, node, q)
 		return &c, err

@@ -18,11 +18,10 @@ type guardedLog struct {
 	replica *replica
 	// running is set once the calls come from Raft's own goroutines.
 	running atomic.Pointer[raft.Raft]
-	overlap overlap
 }
 
 func (g *guardedLog) write(do func() error) error {
-	if err := g.overlap.settle(); err != nil {
+	if err := g.replica.overlap.settle(); err != nil {
 		return err
 	}
 	return g.guard(do)
@@ -49,7 +48,7 @@ func (g *guardedLog) halt(err error) error {
 }
 
 func (g *guardedLog) GetLog(index uint64, entry *raft.Log) error {
-	err := g.overlap.await(index)
+	err := g.replica.overlap.await(index)
 	if err == nil {
 		err = g.Log.GetLog(index, entry)
 	}
@@ -64,7 +63,7 @@ func (g *guardedLog) StoreLog(entry *raft.Log) error { return g.StoreLogs([]*raf
 func (g *guardedLog) StoreLogs(entries []*raft.Log) error {
 	store := func() error { return g.Log.StoreLogs(entries) }
 	if mayOverlap(g.running.Load(), entries) {
-		return g.overlap.begin(entries[0].Index, func() error { return g.guard(store) })
+		return g.replica.overlap.begin(entries[0].Index, func() error { return g.guard(store) })
 	}
 	return g.write(store)
 }

@@ -13,7 +13,7 @@ import (
 // follower's word that it has the entry reaches Raft until that is true. A majority always includes a follower,
 // so nothing is committed any sooner than it is on the leader's disk.
 
-// overlap has the one write that may be under way behind Raft's back.
+// overlap holds the one write that may be under way behind Raft's back.
 type overlap struct {
 	mu     sync.Mutex
 	latest *earlyWrite
@@ -119,7 +119,7 @@ func (p *heldPipeline) relay(o *overlap) {
 		select {
 		case answer := <-p.AppendPipeline.Consumer():
 			if o.awaitEntries(answer.Request()) != nil {
-				answer.Response().Success = false
+				answer.Response().Success = false // as a refusal, Raft does not count it
 			}
 			select {
 			case p.answers <- answer:

@@ -97,8 +97,12 @@ func (s *Seat) reach(context.Context, wire.Request, wire.None) (Reach, error) {
 	if r == nil {
 		return Reach{}, nil
 	}
+	index := r.raft.LastIndex()
+	if err := r.overlap.await(index); err != nil {
+		return Reach{}, err
+	}
 	var last raft.Log
-	err := anchoredLog{r.log, r.snapshots}.GetLog(r.raft.LastIndex(), &last)
+	err := anchoredLog{r.log, r.snapshots}.GetLog(index, &last)
 	return Reach{last.Term, last.Index}, err
 }
 

@@ -23,8 +23,10 @@ const cachedEntries = 128
 type replica struct {
 	Config
 	machine
-	id        string
-	log       *store.Log
+	id  string
+	log *store.Log
+	// overlap must be awaited before an entry is read from log.
+	overlap   overlap
 	snapshots raft.SnapshotStore
 	raft      *raft.Raft
 	// leader is set while this replica leads and has applied all earlier terms.
@@ -86,7 +88,7 @@ func (r *replica) startRaft() (err error) {
 		return err
 	}
 	transport := newTransport(r.Peers.Mesh, r.id, config.Logger)
-	if r.raft, err = raft.NewRaft(config, &r.machine, anchoredLog{cache, r.snapshots}, log, r.snapshots, heldTransport{transport, &log.overlap}); err != nil {
+	if r.raft, err = raft.NewRaft(config, &r.machine, anchoredLog{cache, r.snapshots}, log, r.snapshots, heldTransport{transport, &r.overlap}); err != nil {
 		return errors.Join(err, transport.Close())
 	}
 	log.running.Store(r.raft)

@@ -129,8 +129,9 @@ func (s *srun) runAlone(l *launch, args, argv []string) error {
 	}
 	s.immediate, s.Spec.TimeLimit = 0, 0 // they were the job's
 	exit, err := s.runStep(l, argv)
+	// A step that has run to its end on the job's first node alone has its result there, and the job may end alongside it.
 	var ending sync.WaitGroup
-	if ending.Go(l.end); err != nil || l.forced { // or else the hosts have their results, which the job's end cannot change
+	if ending.Go(l.end); err != nil || l.forced || len(l.job.Shares) > 1 {
 		ending.Wait()
 	}
 	a.finish(l, exit, err)

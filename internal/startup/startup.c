@@ -11,7 +11,7 @@ __attribute__((constructor)) static void one_arena(void) {
 #endif
 }
 
-// Go's first thread is its monitor, which wakes every 20 microseconds while anything runs, at a tenth of a brief program's cost.
+// Go's first thread is its monitor, which wakes every 20 microseconds while anything runs. That is up to a tenth of what a command or an agent costs.
 // Its timer alone gets this slack. Any other thread may start a user's program, which would inherit it.
 enum { MONITOR_SLACK_NS = 1000000 };
 

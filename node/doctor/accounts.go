@@ -38,7 +38,7 @@ func Residents(checkups map[string]*api.Checkup) (all []string) {
 	return slices.Compact(all)
 }
 
-// residents lists the people in this machine's /etc/passwd. A cluster that is not root's is nothing to them.
+// residents lists the people in this machine's /etc/passwd. It lists nobody unless the agent is root.
 func residents() (people []string) {
 	if os.Geteuid() != 0 {
 		return nil

@@ -24,7 +24,7 @@ import (
 )
 
 // agentPatience is longer than the agent waits for anyone.
-const agentPatience = 25 * time.Second
+const agentPatience = 35 * time.Second
 
 // report is the outcome. Its keys are a promise to programs.
 type report struct {

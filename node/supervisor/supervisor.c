@@ -215,7 +215,8 @@ void supervise(int plan_fd) {
 	}
 	munmap(plan, size);
 	for (int fd = 0; fd < plan_fd; fd++) close(fd);
-	madvise(__executable_start, etext - __executable_start, MADV_DONTNEED); // each page of code that it ran brought its neighbours in
+	// Each page of code that it has run brought its neighbours in.
+	madvise(__executable_start, (uintptr_t)etext - (uintptr_t)__executable_start, MADV_DONTNEED);
 
 	int status;
 	struct timeval now;

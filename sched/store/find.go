@@ -19,7 +19,7 @@ const oneSecond = 1000
 const stepsField, traceField = 25, 27
 
 // Find shows keep the attempts that a query may be about, one at a time and in no order.
-// Keep applies the rest of the query, and reports whether it has kept the job.
+// Keep applies the rest of the query, and reports whether it has kept the job. Jobs share what they point to, which may not be written to.
 func (h *History) Find(ctx context.Context, q *api.HistoryQuery, caller api.User, keep func(*api.Job) bool) error {
 	if err := h.Flush(); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -55,12 +56,25 @@ const (
 const declare = `sitebox stop; sed -i 's/^features = .*/features = ["declared"]/' $SITEBOX_DIR/node.toml
 	printf '[simulated]\ncores = 2\nmemory = 2000\ngpus = ["a100", "a100"]\n' >>$SITEBOX_DIR/node.toml`
 
+// clusters counts those of this process. Cgroups are named for nodes, and all clusters share the kernel, so no two may share a name.
+var clusters atomic.Int32
+
+// removeCgroups removes those of jobs that a broken sitebox has lost sight of.
+func removeCgroups(t *testing.T, suffix string) {
+	site.Eventually(t, "the jobs' cgroups are gone", func() bool {
+		find := exec.Command("find", "/sys/fs/cgroup", "-ignore_readdir_race", "-depth", "-type", "d", "-path", "*/sitebox-?"+suffix+"-*", "-delete")
+		return find.Run() == nil
+	})
+}
+
 func newCluster(t *testing.T, binary string) *cluster {
 	site.Need(t, "nft", "flock", "setsid")
 	c := &cluster{t: t, shared: fileServer(t), patience: 4 * time.Minute}
+	suffix := fmt.Sprint(os.Getpid(), "x", clusters.Add(1))
+	t.Cleanup(func() { removeCgroups(t, suffix) })
 	l := lab.New(t)
 	for i := range 5 {
-		name := fmt.Sprintf("%c%d", 'a'+i, os.Getpid()) // cgroups are named for nodes, and other runs may share the kernel
+		name := fmt.Sprintf("%c%s", 'a'+i, suffix)
 		m := &machine{Machine: l.Add(name), c: c, address: fmt.Sprint("10.77.0.", i+1)}
 		m.Setup += fmt.Sprintf("\nPATH=%s/bin:%s:$PATH:/usr/sbin", lab.Dir, filepath.Dir(binary))
 		m.hardware = m.Run(`ip -brief link show eth0 | awk '{print $3}'`)

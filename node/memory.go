@@ -24,6 +24,8 @@ const (
 	leastSlack, slackPercent = 16 << 20, 25
 	// An agent is at rest if it allocates less than restGarbage in restTime.
 	restTime, restGarbage = 5 * time.Second, 2 << 20
+	// mostMapped is how much of its program an agent at rest may have in memory. What it runs once a minute would bring in nearly all.
+	mostMapped = 16 << 20
 )
 
 // keepLean sets the pace of the garbage collector. At rest, it gives memory back to the machine, and keeps to one thread, so that each timer wakes no second.
@@ -52,8 +54,10 @@ func keepLean(ctx context.Context) {
 		_, now := heap()
 		if resting = now-allocated < restGarbage && (timeUp || resting); resting && now-freedAt > max(2*restGarbage, live/16) {
 			debug.FreeOSMemory()
-			unmapProgram()
 			freedAt = now
+		}
+		if resting && mappedBytes() > mostMapped {
+			unmapProgram()
 		}
 	}
 }
@@ -63,6 +67,14 @@ func heap() (live, allocated uint64) {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(samples)
 	return samples[0].Value.Uint64(), samples[1].Value.Uint64()
+}
+
+// mappedBytes returns how much of the process's memory is pages of files.
+func mappedBytes() int {
+	var size, resident, shared int
+	figures, _ := rawfile.Read("/proc/self/statm")
+	_, _ = fmt.Sscan(string(figures), &size, &resident, &shared) // failing that, it is none
+	return shared * os.Getpagesize()
 }
 
 // unmapProgram lets go of the program's own pages, few of which an agent at rest needs. They stay in the page cache for as long as there is room.

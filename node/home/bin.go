@@ -44,12 +44,12 @@ func CopySelf(path string) (changed bool, err error) {
 	return true, atomicfile.Copy(path, inPieces{self}, 0o755)
 }
 
-// inPieces copies a program half a megabyte at a time. The page cache keeps a file in pieces as large as it was written in:
-// in smaller ones each command takes a fifth longer to start, and in larger ones an agent at rest has most of it mapped.
+// inPieces copies a program a quarter of a megabyte at a time. The page cache keeps a file in pieces as large as it was written in:
+// in much smaller ones each command takes a fifth longer to start, and in larger ones an agent at rest has most of it mapped.
 type inPieces struct{ io.Reader }
 
 func (p inPieces) WriteTo(w io.Writer) (int64, error) {
-	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{p.Reader}, make([]byte, 512<<10))
+	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{p.Reader}, make([]byte, 256<<10))
 }
 
 func sameContent(a *os.File, path string) bool {

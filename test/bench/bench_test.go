@@ -135,5 +135,5 @@ func megabytes(pids ...int) (sum float64) {
 	return sum
 }
 
-// rest gives the agents time to notice that they have nothing to do, and to give back what they no longer need.
-func rest() { time.Sleep(15 * time.Second) }
+// rest gives the agents time to notice that they have nothing to do, and to give back what they no longer need, their deputies too.
+func rest() { time.Sleep(25 * time.Second) }

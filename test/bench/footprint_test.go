@@ -45,11 +45,17 @@ func BenchmarkFootprint(b *testing.B) {
 	for _, node := range site.Nodes() {
 		before[node] = cpuTime(s.own(node))
 	}
-	time.Sleep(watched)
-	var idle, voterCPU, voterMemory float64
+	most := map[string]float64{}
+	for range 12 {
+		time.Sleep(watched / 12)
+		for _, node := range site.Nodes() {
+			most[node] = max(most[node], megabytes(s.own(node)...))
+		}
+	}
+	var voterCPU, voterMemory float64
 	for _, node := range site.Nodes() {
-		cpu, memory := 100*float64(cpuTime(s.own(node))-before[node])/float64(watched), megabytes(s.own(node)...)
-		if idle += memory; node == scheduler {
+		cpu, memory := 100*float64(cpuTime(s.own(node))-before[node])/float64(watched), most[node]
+		if node == scheduler {
 			b.ReportMetric(cpu, "scheduler-%-of-a-core")
 			b.ReportMetric(memory, "scheduler-MB")
 		} else {
@@ -60,14 +66,19 @@ func BenchmarkFootprint(b *testing.B) {
 	b.ReportMetric(voterMemory, "voter-MB")
 
 	const jobs = 12
+	idle := s.growing()
 	s.Run(strings.Repeat("sbatch -o /dev/null --wrap 'echo >>up; exec sleep 600'\n", jobs))
 	s.Await("wc -l <up", fmt.Sprint(jobs))
 	rest()
-	var busy float64
+	b.ReportMetric((s.growing()-idle)/jobs, "MB-per-running-job")
+}
+
+// growing is the site's memory that can grow with its jobs: all but the agents' pages of the program, which come and go by megabytes with what they did last.
+func (s *subject) growing() (sum float64) {
 	for _, node := range site.Nodes() {
-		busy += megabytes(s.own(node)...)
+		sum += megabytes(s.own(node)...) - kernelFigure(s.PID(node), "smaps_rollup", "Pss_File:")*1024/1e6
 	}
-	b.ReportMetric((busy-idle)/jobs, "MB-per-running-job")
+	return sum
 }
 
 // BenchmarkChurn runs jobs in a row, and measures the scheduler's node after each quarter of them.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"syscall"
 	"unsafe"
 )
 
@@ -151,6 +152,8 @@ func (r *reader) readMap(s *shape, p unsafe.Pointer, count int) {
 	}
 }
 
+const hugePage = 2 << 20
+
 func (r *reader) readSlice(s *shape, p unsafe.Pointer, count int) {
 	if uintptr(count)*s.elem.size > trusted {
 		ahead := reader{data: r.data}
@@ -160,6 +163,9 @@ func (r *reader) readSlice(s *shape, p unsafe.Pointer, count int) {
 		}
 	}
 	made := reflect.MakeSlice(s.Type, count, count).UnsafePointer()
+	if size := uintptr(count) * s.elem.size; s.form == series && size > 2*hugePage { // a fault for every few jobs would be a sixth of squeue's time
+		_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, uintptr(made), size, syscall.MADV_HUGEPAGE)
+	}
 	*(*sliceHeader)(p) = sliceHeader{made, count, count}
 	r.readElements(s, made, count)
 }

@@ -21,7 +21,7 @@ const (
 	mostThreads = 8
 	// The heap may grow by leastSlack between collections or, if that is more, by slackPercent. At Go's default
 	// a small agent would collect every few jobs, and a deep queue would take twice the memory that it needs.
-	leastSlack, slackPercent = 16 << 20, 25
+	leastSlack, slackPercent = 32 << 20, 25
 	// An agent is at rest if it allocates less than restGarbage in restTime.
 	restTime, restGarbage = 5 * time.Second, 2 << 20
 	// mostMapped is how much of its program an agent at rest may have in memory. What it runs once a minute would bring in nearly all.

@@ -24,7 +24,7 @@ const (
 	leastSlack, slackPercent = 32 << 20, 25
 	// An agent is at rest if it allocates less than restGarbage in restTime.
 	restTime, restGarbage = 5 * time.Second, 2 << 20
-	// mostMapped is how much of its program an agent at rest may have in memory. What it runs once a minute would bring in nearly all.
+	// mostMapped is how much of files, its program above all, an agent at rest keeps in memory. What it runs now and then would bring in nearly all of that.
 	mostMapped = 16 << 20
 )
 

@@ -46,8 +46,7 @@ func BenchmarkFootprint(b *testing.B) {
 		before[node] = cpuTime(s.own(node))
 	}
 	most := map[string]float64{}
-	for range 12 {
-		time.Sleep(watched / 12)
+	for began := time.Now(); time.Since(began) < watched; time.Sleep(250 * time.Millisecond) {
 		for _, node := range site.Nodes() {
 			most[node] = max(most[node], megabytes(s.own(node)...))
 		}

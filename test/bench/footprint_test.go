@@ -70,6 +70,11 @@ func BenchmarkFootprint(b *testing.B) {
 	s.Await("wc -l <up", fmt.Sprint(jobs))
 	rest()
 	b.ReportMetric((s.growing()-idle)/jobs, "MB-per-running-job")
+	var helpers float64
+	for _, node := range site.Nodes() {
+		helpers += megabytes(s.own(node)...) - megabytes(s.PID(node))
+	}
+	b.ReportMetric(helpers/jobs, "helpers-MB-per-running-job")
 }
 
 // growing is the site's memory that can grow with its jobs: all but the agents' pages of the program, which come and go by megabytes with what they did last.

@@ -79,7 +79,7 @@ func (t *task) follow(next *supervisor.Process) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.metered != nil {
-		t.meter.Read(t.metered, 0)
+		t.meter.Read(t.metered, t.host.Cgroup.Resident)
 	}
 	t.metered = next
 }

@@ -2,6 +2,7 @@ package step
 
 import (
 	"fmt"
+	"sync"
 	"syscall"
 	"time"
 
@@ -12,11 +13,11 @@ import (
 // sample reads the meters of the tasks that run, and returns when to do so again.
 func (h *host) sample(began time.Time) <-chan time.Time {
 	now := time.Now()
-	limit := h.Cgroup.Resident()
+	ceiling := sync.OnceValue(h.Cgroup.Resident)
 	for _, t := range h.tasks {
 		t.mu.Lock()
 		if t.metered != nil {
-			t.meter.Read(t.metered, limit)
+			t.meter.Read(t.metered, ceiling)
 		}
 		t.mu.Unlock()
 	}

@@ -118,12 +118,7 @@ func (g *Gauge) account(name string) *account {
 }
 
 func (g *Gauge) read(name string, p *supervisor.Process) {
-	var limit int64
-	a := g.account(name)
-	if len(a.PIDs) != 1 && !p.Gone() { // a lone process shares with none
-		limit = g.job.Resident(name)
-	}
-	a.Read(p, limit)
+	g.account(name).Read(p, func() int64 { return g.job.Resident(name) })
 }
 
 func (g *Gauge) sample() {

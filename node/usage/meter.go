@@ -32,8 +32,8 @@ type Meter struct {
 }
 
 // Read takes a sample or, if the task has ended, the final figures.
-// Processes that share pages each count them, so their sum is cut down to limit, if that is not zero.
-func (m *Meter) Read(p *supervisor.Process, limit int64) {
+// Processes that share pages each count them, so their sum is cut down to what ceiling returns, if that is not zero.
+func (m *Meter) Read(p *supervisor.Process, ceiling func() int64) {
 	m.Resident, m.PIDs = 0, nil
 	if p.Gone() {
 		m.raise(p.Wait().Usage)
@@ -47,7 +47,10 @@ func (m *Meter) Read(p *supervisor.Process, limit int64) {
 		now.Total[api.BytesRead] += u.Read
 		now.Total[api.BytesWritten] += u.Written
 	}
-	m.PIDs = p.PIDs()
+	var limit int64
+	if m.PIDs = p.PIDs(); len(m.PIDs) > 1 { // a lone process shares with none
+		limit = ceiling()
+	}
 	count(p.Reaped())
 	for _, pid := range m.PIDs { // parents first, so that one that is waited for meanwhile is missed, and not counted twice
 		u := proc.Used(pid)

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
@@ -35,6 +36,36 @@ func TestATraceStaysSmallAndKeepsItsSum(t *testing.T) {
 	fine := api.Trace{Every: time.Second, Samples: []api.Sample{{CPUs: 1, Memory: 1}, {CPUs: 3, Memory: 5}, {CPUs: 4}}}
 	if sum := fine.Plus(api.Trace{Every: 2 * time.Second, Samples: []api.Sample{{CPUs: 1}}}); fmt.Sprint(sum) != "{2s [{3 5 0 0} {4 0 0 0}]}" {
 		t.Errorf("the sum is %v", sum)
+	}
+}
+
+func TestSharedPagesAreCountedOnceInTheFirstSampleAfterAFork(t *testing.T) {
+	gate := filepath.Join(t.TempDir(), "gate")
+	if err := syscall.Mkfifo(gate, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	script, err := supervisor.Start(supervisor.Plan{Argv: []string{"/bin/sh", "-c", `: <"$0"; /bin/sleep 600 & /bin/sleep 600 & wait`, gate}}, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer script.Signal(9)
+	now := time.Duration(0)
+	g := NewGauge(Job{
+		Members:  func() map[string]*supervisor.Process { return map[string]*supervisor.Process{"script": script} },
+		Resident: func(string) int64 { return 4096 }, Now: func() time.Duration { return now },
+	}, nil)
+	for _, processes := range []int{1, 3} {
+		for len(script.PIDs()) != processes {
+			time.Sleep(time.Millisecond)
+		}
+		now += time.Minute
+		g.Tick()
+		if cut := g.Accounts["script"].Resident == 4096; cut != (processes > 1) {
+			t.Errorf("%d processes have %d bytes, in a cgroup that has 4096", processes, g.Accounts["script"].Resident)
+		}
+		if processes == 1 && os.WriteFile(gate, nil, 0) != nil {
+			t.Fatal("cannot open the gate")
+		}
 	}
 }
 

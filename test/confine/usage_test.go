@@ -88,7 +88,7 @@ Memory Utilized: (18|19|2\d)\d\.\d\d MB\nMemory Efficiency: 1\d\.\d\d% of 1.46 G
 		sh.Await("sacct -nP -o JobID,State,NodeList -j "+id+" | sed -n 's/^[0-9]*.\\(batch\\|extern\\)/\\1/p'", "batch|COMPLETED|n1\nextern|COMPLETED|n[1-2]")
 		between(sh, field(id+".extern", "TotalCPU")+seconds, 1.5, 3)
 		between(sh, field(id, "TotalCPU -X")+seconds, 1.5, 5)
-		between(sh, field(id+".extern", "MaxRSS"), 90, 100)
+		between(sh, field(id+".extern", "MaxRSS"), 90, 130) // the larger visit with its server, and not both visits
 		sh.Expect(field(id+".extern", "MaxRSSNode")+"; "+field(id, "DerivedExitCode -X"), "n2\n3:0")
 	})
 

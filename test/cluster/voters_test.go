@@ -97,7 +97,9 @@ func TestADamagedVoterReturnsWithTheWholeHistory(t *testing.T) {
 func TestAVoterThatStopsPassesOnItsVoteFirst(t *testing.T) {
 	s := site.Start(t)
 	n4 := join(s, "n4", "")
+	s.Run("sitebox config set voter_timeout 1h") // or else a spare would step in anyway
 	leader := s.Status().Scheduler
+	s.On(leader).Await("sitebox status | grep -c '^n4 .* idle '", "1")
 	s.On(leader).Run("sitebox stop")
 	rest := append(others(leader), "n4")
 	awaitVoters(n4, strings.Join(rest, " "))

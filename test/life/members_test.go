@@ -94,7 +94,7 @@ func TestAVoterPassesOnItsVoteBeforeItSleeps(t *testing.T) {
 	s.On("n2").Run("sitebox hand-over")
 	awaitVoters(s.Shell, "n1 n3 n4")
 	s.On("n2").Run("sitebox hand-over --back")
-	s.On("n3").Run("sitebox stop")
+	s.On("n3").Run("sitebox hand-over")
 	awaitVoters(s.Shell, "n1 n2 n4")
 }
 

@@ -9,8 +9,11 @@ import (
 	"sitebox/test/site"
 )
 
-// spoil is shell code that overwrites a byte of a file wherever some text is.
-const spoil = `spoil() { for at in $(grep -abo "$2" "$1" | cut -d: -f1); do printf '#' | dd of="$1" bs=1 seek=$at conv=notrunc status=none; done; }
+// spoil is shell code that overwrites a byte of some files wherever a text is. It must be in one of them.
+const spoil = `spoil() {
+	places=$(grep -Habo "$@") || { echo "no $*"; exit 1; }
+	while IFS=: read -r file at _; do printf '#' | dd of="$file" bs=1 seek=$at conv=notrunc status=none; done <<<"$places"
+}
 cd $SITEBOX_DIR/private/replica; `
 
 func TestADamagedVoterIsHealedFromTheOthers(t *testing.T) {
@@ -18,14 +21,14 @@ func TestADamagedVoterIsHealedFromTheOthers(t *testing.T) {
 	s := site.Start(t)
 	want, n3 := fill(s), s.On("n3")
 	for _, c := range []struct{ name, damage, noticed string }{
-		{"a byte of the log", "spoil log.db 'echo mark'", "fails its checksum"},
+		{"a byte of the log", "spoil 'echo mark' log.db", "fails its checksum"},
 		{"the log cut short", "truncate -s 5000 log.db", "the replica is damaged"},
 		{"the log emptied", ": >log.db", "writes are gone"},
 		{"a page of the log", "dd if=/dev/zero of=log.db bs=4096 seek=1 count=1 conv=notrunc", "the replica is damaged"},
 		{"the write-ahead log cut short", "truncate -s 100 log.db-wal", "writes are gone"},
-		{"a byte of the snapshot", "spoil snapshots/*/state.bin early", "CRC"},
+		{"a byte of the snapshot", "spoil early snapshots/*/state.bin", "CRC"},
 		{"the snapshot gone", "rm -r snapshots/*", "the replica is damaged"},
-		{"a byte of the history", "spoil history.db past", "the history is damaged"},
+		{"a byte of the history", "spoil past history.db", "the history is damaged"},
 		{"the history cut short", "truncate -s 20000 history.db", "the history is damaged"},
 	} {
 		t.Log(c.name)
@@ -55,10 +58,10 @@ func TestDamageToARunningSchedulerIsMended(t *testing.T) {
 	want := fill(s)
 	s.Run("sitebox config set pinned_voters n1") // so that it has only itself to mend from
 	awaitVoters(s.Shell, "n1")
-	s.Run(spoil + "spoil snapshots/*/state.bin early")
+	s.Run(spoil + "spoil early snapshots/*/state.bin")
 	s.Refuse("sitebox verify", "n1: damage has been found")
 	awaitAgreement(s.Shell, 3)
-	s.Run(spoil + "for blob in blobs/*; do spoil $blob echo; done")
+	s.Run(spoil + "spoil echo blobs/*")
 	runHeld(s.Shell)
 	logged(s.Shell, "is not what was stored")
 	s.Await(history+" --name past | wc -l; ls $SITEBOX_DIR/private | grep -c damaged", "30\n0")
@@ -75,7 +78,7 @@ func TestTheOnlyCopyIsKeptAndSalvaged(t *testing.T) {
 	s.Await("[ $("+history+" | wc -l) -ge 29 ] && ls $SITEBOX_DIR/private/replica/history.lost.db | wc -l", "1")
 
 	s.Run("sbatch -Q -H -J spoilt --wrap 'echo spoilt'; sitebox stop")
-	s.Run(spoil + "spoil log.db 'echo spoilt'; sitebox start")
+	s.Run(spoil + "spoil 'echo spoilt' log.db; sitebox start")
 	logged(s.Shell, "sitebox recover")
 	s.Expect("sitebox recover | grep -c 'The copy is not whole'; squeue -h -o %j -S i | xargs", "1\nearly late last")
 	runHeld(s.Shell)

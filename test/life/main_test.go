@@ -59,7 +59,7 @@ const (
 
 // fill gives a site a history, a snapshot, and a held job that only its log knows of. It returns the history and the queue.
 func fill(s *site.Site) string {
-	s.Run("sitebox config set log_entries 16; sbatch -Q -H -J early -o early.out --wrap 'echo early'")
+	s.Run("sbatch -Q -H -J early -o early.out --wrap 'echo early'; sitebox config set log_entries 16") // so every snapshot has it
 	s.Run("sbatch -Q -J past -a 1-30 -o /dev/null --mem=10 --wrap 'exit $((SLURM_ARRAY_TASK_ID % 3))'")
 	s.Await(history+" | wc -l", "30")
 	s.Await("ls "+s.Dir+"/n?/private/replica/snapshots/*[0-9]/state.bin | wc -l", "3")

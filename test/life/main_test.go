@@ -57,11 +57,12 @@ const (
 	queue   = "squeue -h -o '%i %j %T'"
 )
 
-// fill gives a site a history, a snapshot, and a held job that only its log knows of. It returns the history and the queue.
+// fill gives a site a history and a held job, a snapshot that follows both, and a held job that only its log knows of.
+// It returns the history and the queue.
 func fill(s *site.Site) string {
-	s.Run("sbatch -Q -H -J early -o early.out --wrap 'echo early'; sitebox config set log_entries 16") // so every snapshot has it
 	s.Run("sbatch -Q -J past -a 1-30 -o /dev/null --mem=10 --wrap 'exit $((SLURM_ARRAY_TASK_ID % 3))'")
 	s.Await(history+" | wc -l", "30")
+	s.Run("sbatch -Q -H -J early -o early.out --wrap 'echo early'; sitebox config set log_entries 16")
 	s.Await("ls "+s.Dir+"/n?/private/replica/snapshots/*[0-9]/state.bin | wc -l", "3")
 	s.Run("sitebox config set log_entries 8192; sbatch -Q -H -J late -o late.out --wrap 'echo late'")
 	return s.Run(history + "; " + queue)

@@ -73,11 +73,11 @@ Memory Utilized: (18|19|2\d)\d\.\d\d MB\nMemory Efficiency: 1\d\.\d\d% of 1.46 G
 		sh.T = t
 		id := sh.Submit(`-o both --wrap 'burn mem=50 until=end & burn mem=50 until=end; wait'`)
 		sh.Await("cat both", "up\nup")
-		between(sh, "sstat -nP --units=M -o MaxRSS -j "+id+".batch", 100, 110)
+		between(sh, "sstat -nP --units=M -o MaxRSS -j "+id+".batch", 95, 110) // a cgroup's figure lags a little
 		sh.As("user1").Refuse("sstat -a "+id, "Access/permission denied")
 		sh.Run("touch end")
 		sh.Await("sacct -nPX -o State -j "+id, "COMPLETED")
-		between(sh, field(id+".batch", "MaxRSS"), 100, 110)
+		between(sh, field(id+".batch", "MaxRSS"), 95, 110)
 	})
 
 	t.Run("what ssh starts", func(t *testing.T) {

@@ -21,8 +21,11 @@ import (
 	"sitebox/node/service"
 )
 
-// removedFile is among the private files of a node that has learnt of its removal.
-const removedFile = "removed"
+// These are among the private files of a node that has learnt of its removal, or that it is a clone.
+const removedFile, clonedFile = "removed", "cloned"
+
+// pardon forgets that a machine was ousted, as it becomes a member anew.
+func pardon(h home.Home) error { return removeAll(h.Private(removedFile), h.Private(clonedFile)) }
 
 // removal returns the error that keeps the agent of a removed node from starting, or nil.
 func removal(h home.Home) error {
@@ -36,7 +39,8 @@ func removal(h home.Home) error {
 // jobs have been requeued, and must not run twice. A clone's are the original's.
 func oust(ctx context.Context, h home.Home, cause error) error {
 	if errors.Is(cause, gossip.ErrCloned) {
-		return wire.AsError(cause).Hintf("to make this machine a node of its own: `sitebox leave --force`, then `sitebox join TOKEN --node NAME`")
+		err := errors.Join(cause, os.WriteFile(h.Private(clonedFile), nil, 0o600))
+		return wire.AsError(err).Hintf("to make this machine a node of its own: `sitebox leave --force`, then `sitebox join TOKEN --node NAME`")
 	}
 	err := errors.Join(cause, os.WriteFile(h.Private(removedFile), nil, 0o600), Evacuate(ctx, h))
 	return wire.AsError(err).Hintf("`sitebox leave` clears it away, after which it can join again")
@@ -110,10 +114,13 @@ func (v Verbs) leave(h home.Home, d departure) error {
 	return withdraw(h)
 }
 
-// resign has the cluster remove this node, unless it has already.
+// resign has the cluster remove this node, unless it has already. A clone must not ask, since the original would be removed.
 func (v Verbs) resign(h home.Home, r api.Removal) error {
 	if removal(h) != nil {
 		return nil
+	}
+	if _, err := os.Stat(h.Private(clonedFile)); err == nil {
+		return fmt.Errorf("another machine has been seen running as %s, so this one does not speak for it", r.Node)
 	}
 	_, err := v.start(h)
 	if err == nil {

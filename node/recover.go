@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -109,7 +108,7 @@ func replaceReplica(h home.Home, remake func(sched.Refounding) (sched.Refounded,
 	}
 	self.Credentials = done.Credentials
 	announce(self.Name, done)
-	return errors.Join(home.MembershipFile.Write(h, membership), home.CharterFile.Write(h, done.Charter), os.RemoveAll(h.Private(removedFile)))
+	return errors.Join(home.MembershipFile.Write(h, membership), home.CharterFile.Write(h, done.Charter), pardon(h))
 }
 
 func announce(self string, done sched.Refounded) {

@@ -90,7 +90,7 @@ func (s Setup) run(enter func(gossip.Key) (home.Membership, api.Charter, error))
 		return err
 	}
 	defer unlock()
-	if err := os.RemoveAll(s.Home.Private(removedFile)); err != nil { // of a leave that did not finish
+	if err := pardon(s.Home); err != nil { // of a leave that did not finish
 		return err
 	}
 	key, err := s.key()

@@ -17,8 +17,8 @@ func TestTheSchedulerLeavesAndJoinsAgain(t *testing.T) {
 	rest := slices.DeleteFunc(site.Nodes(), func(node string) bool { return node == name })
 	leaver, other := s.On(name), s.On(rest[0])
 	token := other.Run("sitebox token")
-	job := other.Submit("-w " + name + " -o /dev/null --wrap 'sleep 1000'")
-	other.Await("squeue -h -o %T", "RUNNING")
+	job := other.Submit("-w " + name + " -o out --wrap 'echo begun; sleep 1000'")
+	other.Await("cat out", "begun")
 	leaver.Refuse("sitebox leave", "is running jobs (1)", "--jobs")
 	if said := leaver.Run("sitebox leave --jobs"); !strings.Contains(said, name+" is no longer a member") {
 		t.Errorf("leave said: %s", said)
@@ -64,8 +64,8 @@ func TestARemovedNodeIsShutOutAndEndsItsJobs(t *testing.T) {
 func TestACloneAndADuplicateNameAreCaughtButAReinstalledMachineRejoins(t *testing.T) {
 	t.Parallel()
 	s := site.Start(t)
-	job := s.Submit("-w n3 -o /dev/null --wrap 'sleep 1000'")
-	s.Await("squeue -h -o %T", "RUNNING")
+	job := s.Submit("-w n3 -o out --wrap 'echo begun; sleep 1000'")
+	s.Await("cat out", "begun")
 	join := "sitebox join " + s.Run("sitebox token") + " --node n3"
 	machine(s, "twin").Refuse(join+" --replace"+here(t), "already has a node named n3", "it is running")
 
@@ -74,7 +74,9 @@ func TestACloneAndADuplicateNameAreCaughtButAReinstalledMachineRejoins(t *testin
 	clone.Run("sleep 2; mkdir -p $SITEBOX_DIR/private; cd $SITEBOX_DIR; cp ../n3/private/{key,membership,charter} private; " +
 		"sed '0,/^port = .*/s//port = " + port + "/' ../n3/node.toml >node.toml; sitebox start || true")
 	logged(clone, "as from a cloned disk")
-	clone.Run("sitebox leave --force")
+	s.Kill("n3") // so that the clone could pass for it
+	clone.Expect("sitebox leave --force | grep -c 'does not speak for it'", "1")
+	s.Restart()
 	s.Expect("sinfo -h -p ps -o %N -t alloc,mix; sacct -nPXD -o State -j "+job, "n3\nRUNNING")
 
 	s.Run("scontrol update NodeName=n3 Comment=mine")
@@ -117,8 +119,8 @@ func TestANodeWhoseClockIsFarOffDeclinesToLead(t *testing.T) {
 func TestASiteThatWasOffForAYearComesBack(t *testing.T) {
 	s := site.Start(t)
 	want := fill(s)
-	s.Submit("-J long -o /dev/null --wrap 'sleep 1000'")
-	s.Await("squeue -h -n long -o %T", "RUNNING")
+	s.Submit("-J long -o long.out --wrap 'echo begun; sleep 1000'")
+	s.Await("cat long.out", "begun")
 	token := s.Run("sitebox token")
 	s.Stop()
 	t.Setenv("SITEBOX_CLOCK_OFFSET", "8784h")

@@ -18,7 +18,7 @@ func (l *leader) watchNodes() {
 				if m, _ := l.Peers.Mesh.Member(node); !m.Alive && time.Since(s.began) > gossipLag {
 					l.detach(s)
 				}
-			} else if away := l.away(node); away > timeout {
+			} else if away := l.away(node); away > timeout || away > gossipLag && l.downWithJobs(node) {
 				l.Log.Warn("a node has stayed away, so its jobs count as lost", "node", node, "for", away.Round(time.Second))
 				_ = l.lose(node) // if it fails, the next round or the next leader tries again
 			}
@@ -30,6 +30,12 @@ func (l *leader) watchNodes() {
 		case <-time.After(time.Second):
 		}
 	}
+}
+
+// downWithJobs is for a node that was taken down before it was missed. Its jobs need not wait for node_timeout.
+func (l *leader) downWithJobs(node string) (down bool) {
+	l.read(func(s *state.State) { down = s.DownWithJobs(node) })
+	return down
 }
 
 // lose gives a node up. One that has come back at that very moment is made to attach again, which undoes it.

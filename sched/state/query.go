@@ -199,6 +199,12 @@ func (s *State) Unlost() (names []string) {
 	return names
 }
 
+// DownWithJobs reports whether an administrator has taken a node down, and it has yet to say that its jobs have ended.
+func (s *State) DownWithJobs(name string) bool {
+	n := s.nodes[name]
+	return n != nil && n.Down && len(n.jobs) > 0
+}
+
 // Configuration returns the settings, with the defaults for those that an older store lacks.
 func (s *State) Configuration() api.Configuration {
 	config := s.Config

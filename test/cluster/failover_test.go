@@ -228,6 +228,21 @@ func TestANodeThatStaysAwayLosesItsJobs(t *testing.T) {
 	s.Expect("sacct -nPXD -o JobName,State -j "+moved+","+pinned+","+once, "moved|NODE_FAIL\nmoved|COMPLETED\npinned|COMPLETED\nonce|NODE_FAIL")
 }
 
+// A machine that has just lost power still seems to answer.
+func TestANodeThatIsTakenDownBeforeItIsMissedLosesItsJobs(t *testing.T) {
+	s := site.Start(t)
+	victim := others(s.Status().Scheduler)[1]
+	user := s.On(others(victim)[0])
+	job := user.Submit("-w " + victim + " -o out --wrap 'echo begun; " + s.Gate("finish") + "'")
+	user.Await("cat out", "begun")
+	if err := syscall.Kill(s.PID(victim), syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	defer s.Kill(victim)
+	user.Run("scontrol update NodeName=" + victim + " State=DOWN Reason=stolen")
+	user.Await("squeue -h -o %T -j "+job, "PENDING")
+}
+
 func TestEnvironmentsAreErasedFromEveryNode(t *testing.T) {
 	s := site.Start(t)
 	const search = "grep -rl --devices=skip --exclude-dir=bin hunter2 '%s' | cut -d/ -f%d | sort -u | xargs"

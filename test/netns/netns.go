@@ -19,6 +19,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"sitebox/test/site"
 )
 
 // Bridge is a switch that hosts are plugged into.
@@ -134,16 +136,19 @@ func (h *Host) await(script, want string) {
 // Kill ends every process on the host with SIGKILL, as a power cut would. The host itself stays.
 func (h *Host) Kill() {
 	h.t.Helper()
+	var dying []int // a process leaves the namespace with its first thread, and keeps its files until its last has ended
 	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
 		pids := h.Processes()
-		if len(pids) == 0 {
+		if dying = append(slices.DeleteFunc(dying, func(pid int) bool { return !site.Alive(pid) }), pids...); len(dying) == 0 {
 			return
 		}
 		if time.Since(start) > time.Minute {
-			h.t.Fatalf("on %s, processes %v do not die", h.Name, pids)
+			h.t.Fatalf("on %s, process %d does not die", h.Name, dying[0])
 		}
-		for _, pid := range pids {
-			_ = syscall.Kill(pid, syscall.SIGKILL) // it may have just ended
+		for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} { // so that none sees another die
+			for _, pid := range pids {
+				_ = syscall.Kill(pid, signal) // it may have just ended
+			}
 		}
 	}
 }

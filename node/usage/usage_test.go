@@ -49,19 +49,22 @@ func TestSharedPagesAreCountedOnceInTheFirstSampleAfterAFork(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer script.Signal(9)
-	now := time.Duration(0)
+	const ceiling = 1000 // bytes, which no number of pages is
+	var now time.Duration
 	g := NewGauge(Job{
 		Members:  func() map[string]*supervisor.Process { return map[string]*supervisor.Process{"script": script} },
-		Resident: func(string) int64 { return 4096 }, Now: func() time.Duration { return now },
+		Resident: func(string) int64 { return ceiling }, Now: func() time.Duration { return now },
 	}, nil)
 	for _, processes := range []int{1, 3} {
-		for len(script.PIDs()) != processes {
-			time.Sleep(time.Millisecond)
+		for began := time.Now(); len(script.PIDs()) != processes; time.Sleep(time.Millisecond) {
+			if time.Since(began) > time.Minute {
+				t.Fatalf("the script never has %d processes", processes)
+			}
 		}
 		now += time.Minute
 		g.Tick()
-		if cut := g.Accounts["script"].Resident == 4096; cut != (processes > 1) {
-			t.Errorf("%d processes have %d bytes, in a cgroup that has 4096", processes, g.Accounts["script"].Resident)
+		if cut := g.Accounts["script"].Resident == ceiling; cut != (processes > 1) {
+			t.Errorf("%d processes have %d bytes, in a cgroup that has %d", processes, g.Accounts["script"].Resident, ceiling)
 		}
 		if processes == 1 && os.WriteFile(gate, nil, 0) != nil {
 			t.Fatal("cannot open the gate")

@@ -63,11 +63,8 @@ func TestThreeMachinesFormAClusterAndRunJobs(t *testing.T) {
 		pair[1].Await("sitebox status | grep -c ' idle .* copy '", "1")
 	}
 	cedar.Run("sitebox join " + birch.Run("sitebox token"))
-	status := cedar.Status()
-	if status.Scheduler != "ash" || len(status.Voters) != 3 {
-		t.Fatalf("three machines should all vote: %+v", status)
-	}
-	for i, node := range status.Nodes {
+	awaitVoters(cedar, "ash birch cedar")
+	for i, node := range cedar.Status().Nodes {
 		if want := fmt.Sprintf("10.77.0.%d:7817", i+1); node.Name != names[i] || node.Address != want {
 			t.Errorf("%s is at %s; want %s at %s", node.Name, node.Address, names[i], want)
 		}

@@ -99,7 +99,9 @@ func TestAVoterThatStopsPassesOnItsVoteFirst(t *testing.T) {
 	n4 := join(s, "n4", "")
 	s.Run("sitebox config set voter_timeout 1h") // or else a spare would step in anyway
 	leader := s.Status().Scheduler
-	s.On(leader).Await("sitebox status | grep -c '^n4 .* idle '", "1")
+	site.Eventually(t, "the scheduler has heard of the spare", func() bool {
+		return slices.ContainsFunc(s.On(leader).Status().Nodes, func(n site.Node) bool { return n.Name == "n4" && n.Alive })
+	})
 	s.On(leader).Run("sitebox stop")
 	rest := append(others(leader), "n4")
 	awaitVoters(n4, strings.Join(rest, " "))

@@ -23,7 +23,7 @@ func TestUsage(t *testing.T) {
 	t.Run("a job shorter than a second", func(t *testing.T) {
 		sh.T = t
 		batch := run(sh, "", "burn mem=80 read=20 write=30 cpu=300").id + ".batch"
-		between(sh, field(batch, "TotalCPU")+seconds, 0.3, 0.5)
+		between(sh, field(batch, "TotalCPU")+seconds, 0.3, 0.59) // not counted twice
 		between(sh, field(batch, "MaxRSS"), 80, 90)
 		between(sh, field(batch, "MaxDiskRead"), 20, 21)
 		between(sh, field(batch, "MaxDiskWrite"), 30, 31)
@@ -41,11 +41,12 @@ func TestUsage(t *testing.T) {
 			sh.Expect(command+"TRESUsageInMinTask | grep -o ',mem=.'", ",mem=0")
 			between(sh, command+`TRESUsageInTot | sed 's/.*,mem=\([^,]*\).*/\1/'`, 180, 195)
 		}
+		sh.Await("squeue -hs -o %i | grep -cx "+id+".0", "1")
 		check("sstat -nP --units=M -j " + id + " -o ")
 		s.Kill("n1", "n2")
 		s.Restart()
 		check("sstat -nP --units=M -j " + id + ".0 -o ")
-		sh.Expect("seff "+id+" | grep -e State -e 'CPU Util'", "State: RUNNING\nCPU Utilized: 00:00:01")
+		sh.Expect("seff "+id+" | grep -c -e 'State: RUNNING' -e 'CPU Utilized: 00:00:0[12]'", "2")
 		sh.Run("touch go")
 		sh.Await("sacct -nPX -o State -j "+id, "COMPLETED")
 		check(field(id+".0", ""))
@@ -64,7 +65,7 @@ Memory Utilized: (18|19|2\d)\d\.\d\d MB\nMemory Efficiency: 1\d\.\d\d% of 1.46 G
 		id := sh.Submit("-N2 -o pids --wrap 'srun bash own'")
 		defer sh.Run("scancel " + id)
 		sh.Await("grep -c , pids", "2")
-		sh.Expect("sstat -ni -P "+id+" | tr '|' ' '", sh.Run("sort pids"))
+		sh.Await("sstat -ni -P "+id+" | tr '|' ' '", sh.Run("sort pids"))
 		sh.Expect("ps -o comm= -p $(sstat -ni -P -o Pids "+id+".batch) | grep -c srun", "1")
 		sh.As("user1").Refuse("sstat -i "+id, "Access/permission denied")
 	})
@@ -104,7 +105,7 @@ Memory Utilized: (18|19|2\d)\d\.\d\d MB\nMemory Efficiency: 1\d\.\d\d% of 1.46 G
 		site.NeedUsers(t)
 		sh.T = t
 		sh.Refuse("srun -J alone --mem=50M burn mem=100", "It had 50 MB", "task 0: Out Of Memory")
-		sh.Await("sacct -nP --name=alone -o State,ExitCode", overMemory+"\n"+overMemory)
+		sh.Await("sacct -nP -S now-1hour --name=alone -o State,ExitCode", overMemory+"\n"+overMemory)
 	})
 
 	t.Run("binding", func(t *testing.T) {

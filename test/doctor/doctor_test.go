@@ -120,7 +120,7 @@ func TestMachinesThatDisagree(t *testing.T) {
 	await(cedar.Shell, status, wrong...) // the same list from any node, though this one has never heard of bob
 	await(ash.Shell, doctor, wrong...)
 	ash.Refuse("sitebox doctor", "FAULT    On cedar", "WARNING  The clock of birch")
-	ash.Expect(`curl -sf "$(sitebox web)" | grep -o -m1 'On cedar, the disk'`, "On cedar, the disk")
+	ash.Await(`curl -sf "$(sitebox web)" | grep -o -m1 'On cedar, the disk'`, "On cedar, the disk")
 
 	// With its agent down, a machine still finds what it can by itself.
 	birch.KillAgent()

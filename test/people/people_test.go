@@ -101,7 +101,7 @@ func TestAccounts(t *testing.T) {
 		dogwood.Host.AddUser("di", 4000)
 		dogwood.Join(ash)
 		dogwood.Await("id -u bo ivy di; cat /home/bo/.ssh/authorized_keys", "70001\n70006\n4000\n"+key)
-		ash.Expect("sitebox user list 2>&1 | grep 'Not done'", "Not done on dogwood for di: there is an account of that name already, with uid 4000")
+		ash.Await("sitebox user list 2>&1 | grep 'Not done'", "Not done on dogwood for di: there is an account of that name already, with uid 4000")
 	})
 	ash.Part("remove locks, keys too, and keeps the files", func() {
 		bo := ash.Login("bo")

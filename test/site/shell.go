@@ -149,7 +149,13 @@ func (sh Shell) Gate(name string) string {
 type Status struct {
 	Scheduler, Trouble string
 	Voters             []string
-	Nodes              []struct{ Name, Address, Role, State string }
+	Nodes              []Node
+}
+
+// Node is one of a Status. Alive is what gossip has told the node that was asked.
+type Node struct {
+	Name, Address, Role, State string
+	Alive                      bool
 }
 
 // Status asks the shell's node.

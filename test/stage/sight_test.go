@@ -11,8 +11,8 @@ import (
 	"sitebox/test/site"
 )
 
+// It runs alone: a submission waits only seconds for nodes to look, and the other tests keep the disk busy.
 func TestJobsGoWhereTheirDirectoryAndAccountAre(t *testing.T) {
-	t.Parallel()
 	l, ash, birch, cedar := lab.Start(t)
 	restartScheduler := func() {
 		scheduler := cedar.Status().Scheduler

@@ -17,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -47,6 +48,7 @@ static void leave_daemon(const char *path) {
 		dprintf(open(path, O_WRONLY | O_CREAT, 0644), "%d\n", getpid());
 		_exit(sleep(600));
 	}
+	wait(NULL); // or else the child would count against the job's processes
 	while (access(path, F_OK)) usleep(10000);
 	usleep(50000);
 }

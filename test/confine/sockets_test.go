@@ -97,10 +97,12 @@ func checkBinding(user site.Shell) {
 }
 
 // checkRates hides the first core's directories behind stand-ins, since an emulated CPU has no rates.
+// They keep its topology, which the agent reads again now and then.
 func checkRates(root, user site.Shell) {
-	root.Run(`cd /sys/devices/system/cpu; for cpu in cpu0 cpu1; do mount -t tmpfs rates $cpu; mkdir -m 755 $cpu/cpufreq; (cd $cpu/cpufreq
+	root.Run(`set -e; umask 022; for cpu in cpu0 cpu1; do real=/sys/devices/system/cpu/$cpu; mkdir -p /$cpu/cpufreq /$cpu/topology
+		for file in physical_package_id thread_siblings_list; do cat $real/topology/$file >/$cpu/topology/$file; done; cd /$cpu/cpufreq
 		echo 0 1 >related_cpus; echo powersave >scaling_governor; echo performance powersave >scaling_available_governors
-		echo 800000 | tee {scaling,cpuinfo}_min_freq; echo 3000000 | tee {scaling,cpuinfo}_max_freq; chmod 644 *); done`)
+		echo 800000 | tee {scaling,cpuinfo}_min_freq; echo 3000000 | tee {scaling,cpuinfo}_max_freq; mount --bind /$cpu $real; done`)
 	root.Run(`cat >/usr/bin/rates <<'END'
 #!/bin/sh
 cd /sys/devices/system/cpu/cpu1/cpufreq; echo $(cat scaling_governor) $(cat scaling_min_freq) $(cat scaling_max_freq)

@@ -34,6 +34,9 @@ var (
 
 const (
 	qemu = "qemu-system-x86_64"
+	// emulation has a guest's CPUs take turns on one thread. With a thread each, qemu 7.2 can keep its translation of
+	// a breakpoint that Linux writes for a moment while it patches its own code, and the guest then traps there for ever.
+	emulation = "tcg,thread=single"
 	// mostPut is the size of the disk by which files come in.
 	mostPut = 1 << 30
 	// bootLimit is long so that a busy machine passes too.
@@ -119,7 +122,7 @@ func (g *Guest) Boot() {
 	defer port.Close()
 	g.post(map[string][]byte{"answer.sh": answerScript})
 	g.machine = exec.Command(qemu, append([]string{
-		"-accel", "tcg", "-smp", "2", "-m", "1024", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
+		"-accel", emulation, "-smp", "2", "-m", "1024", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
 		"-kernel", filepath.Join(images(g.T), "kernel"), "-serial", "file:" + g.path("console"), "-serial", "pipe:" + g.path("port"),
 		"-device", "nvme,serial=guest",
 		"-drive", "id=disk,if=none,format=raw,file=" + g.path("disk"), "-device", "nvme-ns,drive=disk,nsid=1",

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"net/netip"
 	"slices"
@@ -104,19 +103,6 @@ func enable(level, option int) func(_, _ string, c syscall.RawConn) error {
 // keepAlive ends an idle connection to a vanished machine within a minute.
 func keepAlive() net.KeepAliveConfig {
 	return net.KeepAliveConfig{Enable: true, Idle: 15 * time.Second, Interval: 5 * time.Second, Count: 6}
-}
-
-// Free finds a port that is unused on ip. It is below those that the kernel
-// lends to outgoing connections, so that it stays free while its node restarts.
-func Free(ip netip.Addr) (int, error) {
-	var err error
-	for range 100 {
-		p := &Port{ip: ip, number: uint16(10000 + rand.N(22000))}
-		if err = p.listen(); err == nil {
-			return int(p.number), p.Close()
-		}
-	}
-	return 0, fmt.Errorf("find a free port: %w", err)
 }
 
 // IP returns the address that p is bound to, or zero if it is bound to all.

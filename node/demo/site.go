@@ -131,10 +131,8 @@ func (s site) create(ctx context.Context, n node.Setup) (err error) {
 	if n.Local.Port, err = gossip.FreePort(n.Local.Address); err != nil {
 		return err
 	}
-	for n.Local.PagePort == 0 || n.Local.PagePort == n.Local.Port {
-		if n.Local.PagePort, err = gossip.FreePort(n.Local.Address); err != nil {
-			return err
-		}
+	if n.Local.PagePort, err = gossip.FreePort(n.Local.Address); err != nil {
+		return err
 	}
 	if n.Home == s.first() {
 		if slices.ContainsFunc(s.nodes(), func(other node.Setup) bool { return other.Home.Exists() }) {

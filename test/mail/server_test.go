@@ -5,11 +5,13 @@ package mail
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"mime"
 	"mime/quotedprintable"
 	"net"
 	"net/mail"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +19,7 @@ import (
 	"syscall"
 	"testing"
 
+	"sitebox/gossip"
 	"sitebox/test/site"
 )
 
@@ -41,12 +44,11 @@ func newServer(t *testing.T) *server {
 	site.Shell{T: t, Work: s.dir}.Run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=mail " +
 		"-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem")
 	site.Shell{T: t, Work: s.dir}.Run("cp certificate.pem /etc/ssl/certs/test.pem")
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	free, err := gossip.FreePort(netip.MustParseAddr("127.0.0.1"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer free.Close()
-	s.address = free.Addr().String()
+	s.address = fmt.Sprint("127.0.0.1:", free)
 	return s
 }
 

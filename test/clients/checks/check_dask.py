@@ -13,9 +13,14 @@ from harness import ADDRESS, PATIENCE, accounted, expect, run, until
 
 # Every rank runs this. Rank 0 becomes the scheduler, rank 1 the client, the rest workers.
 RUNNER = """
-import json, os, sys
+import json, os, sys, time
 from dask_jobqueue.slurm import SLURMRunner
 from distributed import Client
+
+# The runner's client would read this file as soon as it exists, though it may still be empty.
+found = f"scheduler-{os.environ['SLURM_JOB_ID']}.json"
+while os.environ["SLURM_PROCID"] != "0" and not (os.path.exists(found) and os.path.getsize(found)):
+    time.sleep(0.1)
 
 quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 place = {"host": sys.argv[1]}

@@ -160,7 +160,7 @@ func TestEveryAgentIsKilled(t *testing.T) {
 	s.Await("cat out", "once")
 	s.Submit("--hold -J held -o held.out --wrap 'echo $SECRET' --export=ALL,SECRET=kept")
 	last := s.Submit("-d afternotok:" + running + " -J next -o next.out --wrap 'echo next'")
-	const picture = "squeue -h -S i -o '%i %j %T %r %N %V'; sacct -nP -o JobID,State,ExitCode,Submit,Start,End,NodeList"
+	const picture = "squeue -h -S i -o '%i %j %T %r %N %V'; sacct -nP -S now-1hour -o JobID,State,ExitCode,Submit,Start,End,NodeList"
 	s.Await("sacct -nP -o State -j "+running+".batch", "RUNNING")
 	before := s.Run(picture)
 
@@ -201,7 +201,7 @@ func TestWithoutAMajorityCommandsFailAndSayWhy(t *testing.T) {
 	s.Write("finish", "")
 	s.Await("cat out", "begun\nended")
 	s.Restart()
-	s.Await("sacct -nPXD -o JobID,State", job+"|COMPLETED")
+	s.Await("sacct -nPXD -S now-1hour -o JobID,State", job+"|COMPLETED")
 }
 
 func TestANodeThatStaysAwayLosesItsJobs(t *testing.T) {

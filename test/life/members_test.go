@@ -43,7 +43,7 @@ func TestARemovedNodeIsShutOutAndEndsItsJobs(t *testing.T) {
 	s.Refuse("sitebox node remove n3", "is running jobs")
 	s.Kill("n3")
 	s.Await("sitebox node remove n3 | grep -c -e 'Removed n3' -e 'partitions pg' -e 'no longer a voter' -e 'jobs (1)'", "4")
-	s.Expect("sacct -nPX -o State; sinfo -h -p ps -o %N; sitebox config | grep -c n3 || true", "NODE_FAIL\nn[1-2]\n0")
+	s.Expect("sacct -nPX -S now-1hour -o State; sinfo -h -p ps -o %N; sitebox config | grep -c n3 || true", "NODE_FAIL\nn[1-2]\n0")
 
 	_, _ = n3.Try("sitebox start") // which fails, unless the machine is too busy for n1 to answer in time
 	logged(n3, "has been removed from its cluster")

@@ -38,7 +38,7 @@ func newcomer(s *site.Site) {
 	s.Expect("sshare -nP -U -u user1,user2 -o User,FairShare | xargs", "user1|0.500000 user2|1.000000")
 	hog.Run("scancel " + array + "_1")
 	s.Await(state(job), "RUNNING")
-	s.Await("sreport -nP -t seconds user top start=today end=tomorrow format=login,used | grep -c '^user1|[1-9]'", "1")
+	s.Await("sreport -nP -t seconds user top start=now-1day end=tomorrow format=login,used | grep -c '^user1|[1-9]'", "1")
 }
 
 // owners follows the recipe in docs/policy.md.
